@@ -1,0 +1,1 @@
+"""Video, models, storage, analysis and exports. Nothing here knows of Qt."""

@@ -1,0 +1,1 @@
+"""The AdaptivePose network: backbones, head and checkpoints."""
