@@ -1,0 +1,34 @@
+"""The poses of a whole video, as columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.poses import Floats, Ints, Poses
+from core.video.frame import Size
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Every analysed frame, and a row for each person in each. Frames may have no rows."""
+
+    size: Size
+    frames: Ints
+    """(F,) the analysed frames' numbers, rising."""
+    times: Floats
+    """(F,) their timestamps in seconds, as float64."""
+    row_frames: Ints
+    """(R,) the frame number of each row of ``poses``, never falling."""
+    poses: Poses
+
+    def at(self, frame: int) -> Poses:
+        """The people of one frame."""
+        first, last = np.searchsorted(self.row_frames, [frame, frame + 1])
+        return self.poses[first:last]
+
+    @property
+    def row_times(self) -> Floats:
+        """(R,) the timestamp of each row."""
+        return self.times[np.searchsorted(self.frames, self.row_frames)]
