@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 
 UNTRACKED = -1
+LOOK_SIZE = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,12 @@ class Poses:
     """(N, 17, 2). An unseen joint is NaN and keeps its score."""
     joint_scores: Floats
     """(N, 17) from 0 to 1, or NaN from a model that has no joints."""
+    looks: NDArray[np.uint8] = field(default_factory=lambda: np.empty((0, LOOK_SIZE), np.uint8))
+    """(N, 96) the colours by which the tracker knows a person again. Zeros when left out."""
+
+    def __post_init__(self) -> None:
+        if len(self.looks) == 0 and len(self):
+            object.__setattr__(self, "looks", np.zeros((len(self), LOOK_SIZE), np.uint8))
 
     @classmethod
     def from_boxes(cls, boxes: Floats, scores: Floats) -> Poses:
@@ -69,7 +76,7 @@ class Poses:
         return len(self.scores)
 
     def __getitem__(self, rows: slice | Sequence[int] | NDArray[Any]) -> Poses:
-        return Poses(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Poses(*(getattr(self, f.name)[rows] for f in fields(self)))
 
     @property
     def seen(self) -> NDArray[np.bool_]:

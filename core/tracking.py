@@ -14,3 +14,9 @@ class Tracker(Protocol):
 
     def reset(self) -> None:
         """Forget everybody."""
+
+    def snapshot(self) -> bytes:
+        """All that the tracker remembers, to be stored with the results so far."""
+
+    def restore(self, snapshot: bytes) -> None:
+        """Carry on from a snapshot, with the same results as if there had been no break."""
