@@ -3,3 +3,10 @@
 
 class UserError(Exception):
     """Something the user can put right. The message is one line that names the cause."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for a ``UserError``, or for a failure that the operating system reported."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return " ".join(str(error).splitlines())
