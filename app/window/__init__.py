@@ -1,0 +1,1 @@
+"""The window, and the overlay renderer that it shares with the exported video."""
