@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from core.errors import UserError
 from core.poses import Floats
 from core.skeleton import AREA_PER_BOX, JOINTS
-from core.video.frame import Picture
+from core.video.frame import Picture, Size
 
 MAX_FILE_BYTES = 2 * 1024**3
 
@@ -29,6 +29,7 @@ class LabelledPicture:
 
     id: int | str
     path: Path
+    size: Size
     boxes: Floats
     """(N, 4) left, top, right, bottom."""
     areas: Floats
@@ -49,6 +50,11 @@ class LabelledPicture:
         picture = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
         if picture is None:
             raise UserError(f"{self.path} is not a picture, or is damaged")
+        if picture.shape[1::-1] != self.size:
+            raise UserError(
+                f"{self.path} is {picture.shape[1]}x{picture.shape[0]} when upright, but was "
+                f"labelled as {self.size[0]}x{self.size[1]}"
+            )
         return np.asarray(picture, np.uint8)
 
 
@@ -129,6 +135,7 @@ def _picture(
     return LabelledPicture(
         id=image["id"],
         path=folder / image["file_name"].replace("\\", "/"),
+        size=(int(image["width"]), int(image["height"])),
         boxes=boxes,
         areas=np.array(areas, np.float32),
         crowds=np.array([bool(person.get("iscrowd")) for person in people], bool),
