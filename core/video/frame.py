@@ -9,11 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from core.errors import UserError
+
 Picture = NDArray[np.uint8]
 """(height, width, 3), BGR."""
 
 Size = tuple[int, int]
 """Width and height."""
+
+LONGEST_SIDE = 16384
+MOST_PIXELS = 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,3 +53,12 @@ def resize(picture: Picture, size: Size) -> Picture:
         return picture
     method = cv2.INTER_AREA if 2 * size[0] <= width else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
+
+
+def check_size(size: Size, name: str) -> None:
+    """Refuse a picture that would exhaust memory."""
+    if max(size) > LONGEST_SIDE or size[0] * size[1] > MOST_PIXELS:
+        raise UserError(
+            f"{name} is {size[0]} x {size[1]} pixels: the limit is "
+            f"{MOST_PIXELS // 10**6} megapixels, and {LONGEST_SIDE} on a side"
+        )

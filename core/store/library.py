@@ -1,0 +1,43 @@
+"""Which results file belongs to which source, in the user's data folder."""
+
+from __future__ import annotations
+
+import hashlib
+import secrets
+from datetime import datetime
+from typing import Any
+
+from core.folders import data_folder
+from core.store.format import to_json
+from core.store.store import Store
+from core.video.clip import Clip
+
+
+def open_clip_results(clip: Clip, method: dict[str, Any]) -> Store:
+    """The results of this content by this method, wherever the clip now lies; new if none exist.
+
+    ``method`` is everything else that decides the results, such as the model's fingerprint.
+    """
+    key = hashlib.sha256(to_json([clip.identity, sorted(method.items())])).hexdigest()[:32]
+    store = Store(data_folder() / "results" / f"{key}.sqlite", create=True)
+    source = {"name": str(clip.path), "live": False, "identity": clip.identity}
+    _label(store, source=source, method=method, size=list(clip.size))
+    return store
+
+
+def open_live_results(name: str, method: dict[str, Any]) -> Store:
+    """A new results file for a camera or a stream, named after the present time."""
+    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(3)}"
+    store = Store(data_folder() / "live" / f"{stem}.sqlite", create=True)
+    _label(store, source={"name": name, "live": True}, method=method)
+    return store
+
+
+def _label(store: Store, **documents: Any) -> None:
+    try:
+        for name, value in documents.items():
+            if store.read(name) != value:
+                store.write(name, value)
+    except BaseException:
+        store.close()
+        raise

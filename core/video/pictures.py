@@ -1,0 +1,100 @@
+"""A picture, or a folder of pictures, as a clip."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import warnings
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from core.errors import UserError
+from core.video.clip import DEFAULT_FRAME_RATE, Clip
+from core.video.frame import MOST_PIXELS, Frame, Size, check_size
+
+PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+
+_SIDEWAYS = {5, 6, 7, 8}
+"""EXIF orientations that exchange width and height."""
+
+
+def files_in(folder: Path, suffixes: frozenset[str]) -> list[Path]:
+    """A folder's visible files of some kinds, with ``2.png`` before ``10.png``."""
+    found = (p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != ".")
+    return sorted((path for path in found if path.is_file()), key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", path.name.casefold())
+    return [int(piece) if n % 2 else piece for n, piece in enumerate(pieces)], path.name
+
+
+class Pictures(Clip):
+    """Pictures of one size are a video's frames. Those of several sizes are unrelated stills."""
+
+    def __init__(self, path: Path, files: Sequence[Path]) -> None:
+        self.path = path.absolute()
+        self._files = [file.absolute() for file in files]
+        digest = hashlib.sha256()
+        sizes = []
+        for file in self._files:
+            sizes.append(_size_of(file))
+            with file.open("rb") as opened:
+                digest.update(hashlib.file_digest(opened, "sha256").digest())
+        readable = [size for size in sizes if size]
+        if not readable:
+            raise UserError(f"{files[0]} is not a picture, or is too damaged to open")
+        self.identity = digest.hexdigest()
+        self.size = readable[0]
+        self.stills = len(files) == 1 or len(set(readable)) > 1
+        self.times = np.arange(len(files)) / (1.0 if self.stills else DEFAULT_FRAME_RATE)
+        self._readable = [size is not None for size in sizes]
+        if None in sizes:
+            self.problem = f"{self._files[sizes.index(None)].name} in {self.name} is damaged"
+
+    def frames(self, start: int = 0) -> Generator[Frame, None, None]:
+        yield from filter(None, map(self._read, range(start, len(self))))
+
+    def reader(self) -> Pictures:
+        return self
+
+    def frame(self, index: int) -> Frame:
+        """One picture, or the nearest that is not damaged."""
+        if not 0 <= index < len(self):
+            raise IndexError(f"{self.name} has no picture {index}")
+        for numbers in (range(index, -1, -1), range(index + 1, len(self))):
+            if frame := next(filter(None, map(self._read, numbers)), None):
+                return frame
+        raise UserError(f"{self.path} is too damaged to show")
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _read(self, index: int) -> Frame | None:
+        if not self._readable[index]:
+            return None
+        picture = cv2.imdecode(np.fromfile(self._files[index], np.uint8), cv2.IMREAD_COLOR)
+        if picture is None:
+            return None
+        return Frame.from_picture(np.asarray(picture, np.uint8), index, float(self.times[index]))
+
+
+def _size_of(file: Path) -> Size | None:
+    """The upright size from the header alone, or None if that is unreadable."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(file) as image:
+            width, height = image.size
+            check_size((width, height), str(file))
+            # The base method reads the header's tags, where PNG's own would decode every pixel.
+            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    except Image.DecompressionBombError as error:
+        raise UserError(f"{file} is over the limit of {MOST_PIXELS // 10**6} megapixels") from error
+    except PermissionError:
+        raise
+    except (OSError, ValueError, SyntaxError):
+        return None
+    return (height, width) if orientation in _SIDEWAYS else (width, height)
