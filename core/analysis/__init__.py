@@ -1,0 +1,1 @@
+"""Edits, filters and measurements, applied on top of raw results that never change."""

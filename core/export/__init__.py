@@ -1,0 +1,1 @@
+"""One module a format. ``core.export.formats.export`` is the way in."""
