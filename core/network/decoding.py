@@ -33,6 +33,10 @@ class Candidates(NamedTuple):
     joint_scores: Tensor
     """(B, K, 17)."""
 
+    def rows(self) -> Tensor:
+        """(B, K, 68): all the fields side by side, so that one copy takes them off the device."""
+        return torch.cat([self.scores[..., None], *(values.flatten(2) for values in self[1:])], 2)
+
 
 class Decoder(nn.Module):
     """Pictures (B, 3, H, W), BGR from 0 to 255, to the best peaks of a 5x5 max-pool.
@@ -51,26 +55,27 @@ class Decoder(nn.Module):
         self.register_buffer("sigmas", torch.tensor(OKS_SIGMAS), persistent=False)
 
     def forward(self, pictures: Tensor) -> Candidates:
-        pictures = self.network.normalise(pictures)
-        maps = self.network(pictures)
-        heat = maps.center_logits.float().sigmoid()
-        if not self.flip:
-            return self._people(maps, *self._peaks(heat))
-        mirror_maps = self.network(pictures.flip(3))
-        scores, cells = self._peaks(
-            (heat + mirror_maps.center_logits.float().sigmoid().flip(3)) / 2
-        )
-        people = self._people(maps, scores, cells)
-        if not self.network.head.shape.refined:
-            return people
-        mirror = self._people(mirror_maps, scores, _mirror(cells, heat.shape[3]))
-        return self._average(people, mirror, pictures.shape[3])
+        views = torch.stack([pictures, pictures.flip(3)]) if self.flip else pictures[None]
+        cells = pictures.shape[2] * pictures.shape[3] // self.network.head.shape.stride**2
+        return self.decode(views, min(self.max_people, cells))
 
-    def _peaks(self, heat: Tensor) -> tuple[Tensor, Tensor]:
-        width = heat.shape[3]
-        peaks = (heat * (functional.max_pool2d(heat, 5, 1, 2) == heat)).flatten(1)
-        scores, places = peaks.topk(min(self.max_people, peaks.shape[1]))
-        return scores, torch.stack([places % width, places // width], -1).float()
+    def decode(self, views: Tensor, people: int) -> Candidates:
+        """For views (V, B, 3, H, W): the pictures alone, or they and then their mirror images.
+
+        No branch depends on V, so one traced graph serves with the flip test and without.
+        """
+        count, width = views.shape[0], views.shape[4]
+        pictures = self.network.normalise(views.flatten(0, 1))
+        maps = self.network(pictures.to(self.network.head.center.predict.weight.dtype))
+        mirrored = (torch.arange(count, device=views.device) > 0)[:, None, None, None]
+        heat = maps.center_logits.float().sigmoid()[:, 0].unflatten(0, (count, -1))
+        scores, cells = _peaks(torch.where(mirrored, heat.flip(3), heat).mean(0), people)
+        cells = torch.where(mirrored, _mirror(cells, heat.shape[3]), cells)
+        found = self._people(maps, scores.repeat(count, 1), cells.flatten(0, 1))
+        by_view = Candidates(*(values.unflatten(0, (count, -1)) for values in found))
+        if not self.network.head.shape.refined:
+            return Candidates(*(values[0] for values in by_view))
+        return self._average(by_view, mirrored, width)
 
     def _people(self, maps: Maps, scores: Tensor, cells: Tensor) -> Candidates:
         head = self.network.head
@@ -107,20 +112,29 @@ class Decoder(nn.Module):
         weights = (values[..., 0].sigmoid() * nearness * on_map).square()[..., None]
         return joints + (weights * steps).sum(3) / (weights.sum(3) + SNAP_DOUBT**2)
 
-    def _average(self, people: Candidates, mirror: Candidates, width: int) -> Candidates:
-        parts = _mirror(mirror.parts, width).index_select(2, self.mirrored_parts)
-        joints = _mirror(mirror.joints, width).index_select(2, self.mirrored_joints)
-        joint_scores = mirror.joint_scores.index_select(2, self.mirrored_joints)
-        share = (joint_scores.square() + 1e-6) / (
-            joint_scores.square() + people.joint_scores.square() + 2e-6
-        )
+    def _average(self, views: Candidates, mirrored: Tensor, width: int) -> Candidates:
+        def upright(points: Tensor, order: Tensor) -> Tensor:
+            turned = _mirror(points, width).index_select(3, order)
+            return torch.where(mirrored[..., None], turned, points)
+
+        swapped = views.joint_scores.index_select(3, self.mirrored_joints)
+        joint_scores = torch.where(mirrored, swapped, views.joint_scores)
+        weights = joint_scores.square()[..., None] + 1e-6
         return Candidates(
-            (people.scores + mirror.scores) / 2,
-            people.centers,
-            (people.parts + parts) / 2,
-            people.joints + share[..., None] * (joints - people.joints),
-            (people.joint_scores + joint_scores) / 2,
+            views.scores.mean(0),
+            views.centers[0],
+            upright(views.parts, self.mirrored_parts).mean(0),
+            (upright(views.joints, self.mirrored_joints) * weights).sum(0) / weights.sum(0),
+            joint_scores.mean(0),
         )
+
+
+def _peaks(heat: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The scores (B, K) and cells (B, K, 2) of the best peaks of maps (B, H, W)."""
+    peaks = heat * (functional.max_pool2d(heat[:, None], 5, 1, 2)[:, 0] == heat)
+    scores, places = peaks.flatten(1).topk(count)
+    rows = places // heat.shape[2]
+    return scores, torch.stack([places - rows * heat.shape[2], rows], -1).float()
 
 
 def _mirror(points: Tensor, width: int) -> Tensor:

@@ -1,13 +1,36 @@
 """A whole network: a backbone chosen by name, and the head."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
+from core.network import lite
+from core.network.dla import DlaBackbone
 from core.network.head import Head, HeadShape, Maps, Switches
-from core.network.lite import LITE_HEAD, LiteBackbone
+from core.network.hrnet import HrnetBackbone
 
 MEAN = (0.40789654, 0.44719302, 0.47026115)
 SPREAD = (0.28863828, 0.27408164, 0.27809835)
+
+
+class Architecture(NamedTuple):
+    """A backbone, and the head that fits it."""
+
+    backbone: Callable[[], nn.Module]
+    head: HeadShape
+    pretrained: str
+    """The timm model whose ImageNet weights the backbone's ``start_from`` takes."""
+
+
+ARCHITECTURES = {
+    "lite": Architecture(lite.LiteBackbone, lite.LITE_HEAD, lite.PRETRAINED),
+    "dla34": Architecture(DlaBackbone, HeadShape(features=64, layers=2), "dla34.in1k"),
+    "hrnet-w32": Architecture(partial(HrnetBackbone, 32), HeadShape(32), "hrnet_w32.ms_in1k"),
+    "hrnet-w48": Architecture(partial(HrnetBackbone, 48), HeadShape(48), "hrnet_w48.ms_in1k"),
+}
 
 
 class AdaptivePose(nn.Module):
@@ -16,8 +39,8 @@ class AdaptivePose(nn.Module):
     def __init__(self, architecture: str, switches: Switches | None = None) -> None:
         super().__init__()
         self.architecture = architecture
-        self.backbone, shape = _backbone(architecture)
-        self.head = Head(shape, switches or Switches())
+        self.backbone = ARCHITECTURES[architecture].backbone()
+        self.head = Head(ARCHITECTURES[architecture].head, switches or Switches())
         self.mean: Tensor
         self.spread: Tensor
         for name, values in (("mean", MEAN), ("spread", SPREAD)):
@@ -29,7 +52,3 @@ class AdaptivePose(nn.Module):
 
     def forward(self, pictures: Tensor) -> Maps:
         return self.head(self.backbone(pictures))
-
-
-def _backbone(architecture: str) -> tuple[nn.Module, HeadShape]:
-    return LiteBackbone(), LITE_HEAD

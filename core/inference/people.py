@@ -1,0 +1,107 @@
+"""From the network's candidates to the people in a frame."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.inference.estimator import DEFAULT_THRESHOLD, WEAKEST_SCORE
+from core.inference.sizing import Placement
+from core.poses import Floats, Poses, pose_similarity
+from core.skeleton import JOINTS, PART_JOINTS, PARTS
+from core.video.frame import Size
+
+
+class Calibration(NamedTuple):
+    """What a model's own scores mean."""
+
+    weakest: float
+    """The score that is reported as ``WEAKEST_SCORE``."""
+    usual: float
+    """The score that is reported as ``DEFAULT_THRESHOLD``."""
+    joint: float
+    """The joint score under which a joint is unseen."""
+
+
+_PUBLISHED = Calibration(weakest=0.1, usual=0.3, joint=0.05)
+CALIBRATIONS = {
+    "lite": Calibration(weakest=0.07, usual=0.2, joint=0.25),
+    "dla34": _PUBLISHED,
+    "hrnet-w32": _PUBLISHED,
+    "hrnet-w48": _PUBLISHED,
+}
+DUPLICATE_SIMILARITY = 0.5
+"""The OKS with a better candidate above which a candidate is the same person."""
+
+_FEWEST_JOINTS = 3
+_FACE = slice(len(PART_JOINTS[0]))
+_SIDE_MARGIN, _FOOT_MARGIN, _HEAD_MARGIN = 0.07, 0.08, 0.1
+"""From the outermost joints to the box, as shares of the joints' diagonal."""
+_HEAD_PER_FACE = 0.8
+"""From the eyes to the crown in a close-up, as a share of the face joints' width."""
+
+
+def find_people(
+    rows: Floats, placement: Placement, calibration: Calibration, guesses: bool = False
+) -> Poses:
+    """The people among a runtime's rows, best first.
+
+    ``guesses`` keeps the weakest people and the unseen joints, for scoring.
+    """
+    least = 0.0 if guesses else calibration.weakest
+    rows = rows[(rows[:, 0] > least) & np.isfinite(rows).all(1)]
+    if not len(rows):
+        return Poses.empty()
+    rows = rows[np.argsort(-rows[:, 0], kind="stable")]
+    joint_scores = rows[:, -len(JOINTS) :]
+    points = placement.to_frame(rows[:, 1 : -len(JOINTS)].reshape(len(rows), -1, 2))
+    joints = points[:, -len(JOINTS) :]
+    inside = ((joints >= -0.5) & (joints <= np.subtract(placement.frame, 0.5))).all(2)
+    seen = inside & (joint_scores >= calibration.joint)
+    # Where next to nothing is seen, the guesses are still the best sign of where somebody is.
+    outline = _only(joints, seen | (seen.sum(1, keepdims=True) < _FEWEST_JOINTS))
+    scores = np.interp(
+        rows[:, 0],
+        (0, calibration.weakest, calibration.usual, 1),
+        (0, WEAKEST_SCORE, DEFAULT_THRESHOLD, 1),
+    )
+    people = replace(
+        Poses.from_boxes(enclose(outline, placement.frame), scores),
+        centers=points[:, 0],
+        parts=points[:, 1 : 1 + len(PARTS)],
+        joints=joints if guesses else _only(joints, seen),
+        joint_scores=joint_scores,
+    )
+    return people[_distinct(outline, people.boxes, guesses | seen.any(1))]
+
+
+def enclose(joints: Floats, frame: Size) -> Floats:
+    """(N, 4) boxes inside the frame, with room for the head, hands and feet beyond the joints."""
+    low, high = np.fmin.reduce(joints, 1), np.fmax.reduce(joints, 1)
+    diagonal = np.hypot(*(high - low).T)[:, None]
+    boxes = np.hstack([low, high]) + diagonal * (
+        -_SIDE_MARGIN,
+        -_HEAD_MARGIN,
+        _SIDE_MARGIN,
+        _FOOT_MARGIN,
+    )
+    face_low, face_high = np.fmin.reduce(joints[:, _FACE], 1), np.fmax.reduce(joints[:, _FACE], 1)
+    crown = face_low[:, 1] - _HEAD_PER_FACE * (face_high - face_low)[:, 0]
+    boxes[:, 1] = np.fmin(boxes[:, 1], crown)
+    return boxes.clip(0, (*frame, *frame))
+
+
+def _only(joints: Floats, kept: NDArray[np.bool_]) -> Floats:
+    return np.where(kept[..., None], joints, np.nan)
+
+
+def _distinct(joints: Floats, boxes: Floats, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of the allowed candidates, best first, do not repeat a better one that is kept."""
+    kept = allowed.copy()
+    if len(kept) > 1:
+        same = pose_similarity(joints, joints, boxes) > DUPLICATE_SIMILARITY
+        for row in range(len(kept) - 1):
+            if kept[row]:
+                kept[row + 1 :] &= ~same[row, row + 1 :]
+    return kept

@@ -1,0 +1,30 @@
+"""The modulated deformable convolution of DLA's aggregation steps."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from core.network.sampling import grid, sample, window
+
+
+class DeformableConv(nn.Conv2d):
+    """3x3, with the numbers of torchvision's ``deform_conv2d``.
+
+    It is written with ``grid_sample``, which is faster on a CPU, exists on every device and keeps
+    positions in float32 while the weights are in half precision.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
+        self.conv_offset_mask = nn.Conv2d(inputs, 27, 3, padding=1)
+        for parameter in self.conv_offset_mask.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, features: Tensor) -> Tensor:
+        height, width = features.shape[-2:]
+        offset_mask = self.conv_offset_mask(features).float().flatten(2)
+        steps = torch.stack([offset_mask[:, 1:18:2], offset_mask[:, 0:18:2]], -1)
+        taps = grid(height, width, features.device).flatten(0, 1) + window(1, steps.device)[:, None]
+        read = sample(features.float(), taps + steps) * offset_mask[:, None, 18:].sigmoid()
+        columns = read.to(features.dtype).flatten(1, 2).unflatten(2, (height, width))
+        return functional.conv2d(columns, self.weight.flatten(1)[..., None, None], self.bias)
