@@ -45,6 +45,10 @@ class Frame:
             self._pictures[size] = self.render(size)
         return self._pictures[size]
 
+    def first_picture(self) -> Picture:
+        """The pixels at whatever size was first asked for, usually the model's: they are free."""
+        return self.picture(next(iter(self._pictures.copy()), None))
+
 
 def resize(picture: Picture, size: Size) -> Picture:
     """Scale a picture, averaging where it shrinks enough to alias."""
