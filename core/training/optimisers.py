@@ -1,0 +1,100 @@
+"""Optimisers whose learning rates are tensors, so that a replayed CUDA graph sees them change."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from core.network.model import AdaptivePose
+from core.training.recipe import Recipe
+
+PRETRAINED_SHARE = 0.6
+"""Muon's learning rate for the backbone, as a share of the head's."""
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum, made orthogonal and scaled to the size of an Adam step.
+
+    Unlike torch's, it takes convolutions, and treats all weights of one shape in one batch.
+    """
+
+    def __init__(self, groups: list[dict[str, Any]], weight_decay: float) -> None:
+        super().__init__(groups, {"weight_decay": weight_decay, "momentum": 0.95})
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            alike = defaultdict(list)
+            for weight in group["params"]:
+                alike[weight.shape].append(weight)
+            for weights in alike.values():
+                gradients = torch.stack([weight.grad for weight in weights])
+                state = self.state[weights[0]]
+                if "momentum" not in state:
+                    state["momentum"] = torch.zeros_like(gradients)
+                momentum = state["momentum"].lerp_(gradients, 1 - group["momentum"])
+                steps = orthogonalise(gradients.lerp_(momentum, group["momentum"]).flatten(2))
+                size = 0.2 * max(steps.shape[1:]) ** 0.5
+                old = torch.stack(weights)
+                new = old - group["lr"] * (
+                    size * steps.view(old.shape) + group["weight_decay"] * old
+                )
+                torch._foreach_copy_(weights, list(new))
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring the singular values of (N, rows, columns) near 1, by five Newton-Schulz steps."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT.contiguous()
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    x = x.bfloat16() if x.is_cuda else x
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(
+            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
+        )
+    return x.float()
+
+
+def rate_group(parameters: Iterable[Tensor], rate: float, **settings: float) -> dict[str, Any]:
+    """A parameter group that ``set_rates`` can schedule."""
+    weights = list(parameters)
+    lr = torch.tensor(rate, device=weights[0].device)
+    return {"params": weights, "lr": lr, "full_rate": rate, **settings}
+
+
+def adam(groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
+    """AdamW with no decay but what a group asks for."""
+    cuda = groups[0]["lr"].is_cuda
+    return torch.optim.AdamW(groups, weight_decay=0, fused=cuda, capturable=cuda)
+
+
+def set_rates(optimisers: Iterable[torch.optim.Optimizer], factor: float) -> None:
+    """Set every group to ``factor`` times its full learning rate."""
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"].fill_(group["full_rate"] * factor)
+
+
+def make_optimisers(network: AdaptivePose, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    """The recipe's optimisers, which between them cover every parameter."""
+    rate = recipe.learning_rate
+    if recipe.optimiser == "adam":
+        return [adam([rate_group(network.parameters(), rate, weight_decay=recipe.weight_decay)])]
+    backbone, head = _hidden(network.backbone), _hidden(network.head)
+    taken = set(backbone + head)
+    rest = (weight for weight in network.parameters() if weight not in taken)
+    groups = [rate_group(backbone, PRETRAINED_SHARE * rate), rate_group(head, rate)]
+    return [Muon(groups, recipe.weight_decay), adam([rate_group(rest, rate)])]
+
+
+def _hidden(module: nn.Module) -> list[Tensor]:
+    """The convolutions between features; not those that read pixels or give an output."""
+    outputs = ("predict", "part_perception", "offset_mask")
+    return [
+        conv.weight
+        for name, conv in module.named_modules()
+        if isinstance(conv, nn.Conv2d) and conv.in_channels > 3 and not name.endswith(outputs)
+    ]

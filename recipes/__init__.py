@@ -1,0 +1,1 @@
+"""The steps that make the embedded model, each run as ``python -m recipes.NAME``."""
