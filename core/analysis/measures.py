@@ -7,6 +7,7 @@ camera that stands still, and metres hold only at the distance where the scale w
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,9 +55,17 @@ SEGMENT_ANGLES: dict[str, tuple[list[int], list[int]]] = {
 }
 """The joints whose middle each segment runs from, and those that it runs to."""
 
+ANGLE_JOINTS = {
+    **{name: list(joints) for name, joints in JOINT_ANGLES.items()},
+    **{name: start + end for name, (start, end) in SEGMENT_ANGLES.items()},
+}
+
 SPEEDS = ("center_speed", *(f"{joint}_speed" for joint in JOINTS))
 
-MEASURES = (*JOINT_ANGLES, *SEGMENT_ANGLES, *SPEEDS)
+POSITIONS = ("center_x", "center_height")
+"""From the picture's left edge, and up from its bottom edge."""
+
+MEASURES = (*ANGLE_JOINTS, *SPEEDS, *POSITIONS)
 
 _ANKLE_TO_SHOULDER = 0.779
 """As a share of height (Drillis and Contini): shoulder height 0.818 less ankle height 0.039."""
@@ -83,13 +92,14 @@ def require_joints(analysis: Analysis, what: str) -> None:
 
 def available(analysis: Analysis) -> tuple[str, ...]:
     """The measures that this recording's model allows."""
-    return MEASURES if analysis.has_joints else SPEEDS[:1]
+    return MEASURES if analysis.has_joints else (SPEEDS[0], *POSITIONS)
 
 
 def unit(name: str, settings: Settings) -> str:
-    if name not in SPEEDS:
+    if name in ANGLE_JOINTS:
         return "°"
-    return "m/s" if settings.metres_per_pixel else "px/s"
+    length = "m" if settings.metres_per_pixel else "px"
+    return f"{length}/s" if name in SPEEDS else length
 
 
 def joint_angle(corners: Floats) -> Floats:
@@ -104,41 +114,44 @@ def segment_angle(start: Floats, end: Floats) -> Floats:
 
 
 def speed(times: Floats, points: Floats) -> Floats:
-    """Of (N, 2) points, from the steps on both sides or the only one, and never across a gap."""
-    steps = np.diff(times, prepend=np.nan, append=np.nan)
+    """Of (N, P, 2) points, from the steps on both sides or the only one, and never across a gap."""
+    steps = np.diff(times, prepend=np.nan, append=np.nan)[:, None, None]
     steps[(steps <= 0) | (steps > _LONGEST_STEP_S)] = np.nan
-    with np.errstate(invalid="ignore"):
-        slopes = np.diff(_complex(points), prepend=np.nan, append=np.nan) / steps
-        before, after = slopes[:-1], slopes[1:]
-        central = (steps[1:] * before + steps[:-1] * after) / (steps[:-1] + steps[1:])
-    return abs(np.where(np.isnan(before), after, np.where(np.isnan(after), before, central)))
+    slopes = np.diff(points, axis=0, prepend=np.nan, append=np.nan) / steps
+    before, after = slopes[:-1], slopes[1:]
+    velocities = (steps[1:] * before + steps[:-1] * after) / (steps[:-1] + steps[1:])
+    for one_sided in (before, after):
+        np.copyto(velocities, one_sided, where=np.isnan(velocities))
+    return np.sqrt(velocities[..., 0] ** 2 + velocities[..., 1] ** 2)
 
 
-def measure(analysis: Analysis, track: Excerpt, name: str) -> Floats:
-    """(R,) one of ``MEASURES`` for consecutive rows of one person."""
-    joints, settings = track.poses.joints, analysis.settings
-    if name in JOINT_ANGLES:
-        return joint_angle(joints[:, JOINT_ANGLES[name]])
-    if name in SEGMENT_ANGLES:
-        start, end = (joints[:, ends].mean(axis=1) for ends in SEGMENT_ANGLES[name])
-        return segment_angle(start, end)
-    index = SPEEDS.index(name)
-    points = joints[:, index - 1] if index else track.poses.centers
-    analysed, places = _analysed(analysis, track)
-    every = np.full((analysed.stop - analysed.start, 2), np.nan)
-    every[places] = points * (settings.metres_per_pixel or 1)
-    return speed(analysis.recording.times[analysed] / settings.slow_motion, every)[places]
+def measure(analysis: Analysis, rows: Excerpt, names: Sequence[str]) -> Floats:
+    """(R, len(names)) some of ``MEASURES``, for what ``analysis.between`` returned."""
+    joints, centers = rows.poses.joints, rows.poses.centers
+    scale = analysis.settings.metres_per_pixel or 1
+    moving = [name for name in names if name in SPEEDS]
+    values = dict(zip(moving, scale * _speeds(analysis, rows, moving).T, strict=True))
+    for name in names:
+        if name in JOINT_ANGLES:
+            values[name] = joint_angle(joints[:, JOINT_ANGLES[name]])
+        elif name in SEGMENT_ANGLES:
+            start, end = (joints[:, ends].mean(axis=1) for ends in SEGMENT_ANGLES[name])
+            values[name] = segment_angle(start, end)
+    values["center_x"] = scale * centers[:, 0]
+    values["center_height"] = scale * (analysis.recording.size[1] - centers[:, 1])
+    return np.stack([values[name] for name in names], axis=1)
 
 
 def series(analysis: Analysis, person: int, name: str, first: int = 0, last: int = END) -> Series:
     """A measure over time. The first call on a long video is slow: keep it off the GUI thread."""
-    if name != SPEEDS[0]:
+    if name not in available(analysis):
         require_joints(analysis, "That measure")
     track = analysis.between(first, last, [person])
-    analysed, places = _analysed(analysis, track)
+    places = analysis.recording.frames.searchsorted(track.frames)
+    analysed = slice(places[0], places[-1] + 1) if len(places) else slice(0, 0)
     frames, times = analysis.recording.frames[analysed], analysis.recording.times[analysed]
     values = np.full(len(frames), np.nan)
-    values[places] = measure(analysis, track, name)
+    values[places - analysed.start] = measure(analysis, track, [name])[:, 0]
     return Series(frames, times, values, unit(name, analysis.settings))
 
 
@@ -165,12 +178,27 @@ def scale_from_height(analysis: Analysis, person: int, metres: float) -> float:
     return metres * _ANKLE_TO_SHOULDER / float(np.percentile(lengths, 75))
 
 
-def _analysed(analysis: Analysis, track: Excerpt) -> tuple[slice, Ints]:
-    """The analysed frames that a track spans, and its rows' places among them."""
-    places = analysis.recording.frames.searchsorted(track.frames)
-    if not len(places):
-        return slice(0, 0), places
-    return slice(places[0], places[-1] + 1), places - places[0]
+def _speeds(analysis: Analysis, rows: Excerpt, names: Sequence[str]) -> Floats:
+    """In pixels. A frame's speed is the same whatever range it is asked for in."""
+    speeds = np.empty((len(rows), len(names)))
+    if not speeds.size:
+        return speeds
+    frames, times = analysis.recording.frames, analysis.recording.times
+    first, last = frames.searchsorted(rows.frames[[0, -1]])
+    near = slice(max(first - 1, 0), last + 2)
+    frames, times = frames[near], times[near] / analysis.settings.slow_motion
+    people = np.unique(rows.poses.ids).tolist()
+    ends = [analysis.between(end, end, people) for end in (frames[0], frames[-1])]
+    columns = [SPEEDS.index(name) for name in names]
+    for person in people:
+        path = np.full((len(frames), len(names), 2), np.nan)
+        for part in (*ends, rows):
+            own = part.poses.ids == person
+            places = frames.searchsorted(part.frames[own])
+            points = np.concatenate([part.poses.centers[own, None], part.poses.joints[own]], axis=1)
+            path[places] = points[:, columns]
+        speeds[own] = speed(times, path)[places]
+    return speeds
 
 
 def _complex(points: Floats) -> np.ndarray:

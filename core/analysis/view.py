@@ -102,6 +102,10 @@ class Analysis:
         self.linked_ids = recording.poses.ids if links is None else links.ids
         self._identities = Identities(recording, self.linked_ids, self.edits)
 
+    def with_settings(self, settings: Settings) -> Analysis:
+        """The same under other settings, which are not stored."""
+        return Analysis(self.recording, self.links, self.edits, settings, self._pieces)
+
     @property
     def names(self) -> dict[int, str]:
         """The names that the user gave, by ID."""

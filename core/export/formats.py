@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from core.atomic import atomic
 from core.errors import UserError
-from core.export.job import Job
+
+if TYPE_CHECKING:
+    from core.export.job import Job
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,17 @@ FORMATS = {
         needs_joints=False,
         has_details=True,
     ),
-    "angles": Format("Angles and speeds CSV", ".csv", "angles_csv:write"),
+    "angles": Format("Angles and speeds CSV", ".csv", "angles_csv:write", has_details=True),
     "angles-semicolon": Format(
         "Angles and speeds CSV with semicolons and decimal commas",
         ".csv",
         "angles_csv:write_spreadsheet",
+        has_details=True,
     ),
     "dlc": Format("DeepLabCut CSV", ".csv", "deeplabcut:write"),
     "sleap": Format("SLEAP CSV", ".csv", "sleap:write"),
     "openpose": Format("OpenPose JSON", "", "openpose:write"),
-    "coco": Format("COCO keypoint results", ".json", "coco:write"),
+    "coco": Format("COCO results", ".json", "coco:write", needs_joints=False),
     "mot": Format("MOTChallenge", ".txt", "mot:write", needs_joints=False),
     "trc": Format("OpenSim TRC", ".trc", "trc:write", needs_scale=True, one_person=True),
     "mp4": Format(

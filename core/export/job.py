@@ -49,6 +49,8 @@ class Job:
     """Add names and each value's origin to our own CSVs."""
     source: Path | None = None
     """The video: it is never overwritten, and MP4 reads it."""
+    source_identity: str | None = None
+    """The video's hash when it was analysed."""
     results: Path | None = None
     """The results file, which is never overwritten either."""
     draw: Callable[[Frame], Picture] | None = None
@@ -60,9 +62,10 @@ class Job:
     @classmethod
     def of(cls, store: Store, analysis: Analysis | None = None, **choices: Any) -> Job:
         """A job that knows a store's files. By default it has the stored edits and settings."""
-        source = None if store.live else Path(store.source)
+        source = Path(store.source) if Path(store.source).is_absolute() else None
+        identity = store.read("source", {}).get("identity")
         analysis = analysis or Workbench(store).analysis
-        return cls(analysis, source=source, results=store.path, **choices)
+        return cls(analysis, source=source, source_identity=identity, results=store.path, **choices)
 
     def report(self, done: float) -> None:
         """Pass on the progress, and stop here if cancelled."""
@@ -106,6 +109,10 @@ class Job:
             rows = self.analysis.between(first, last, self.people)
             yield Batch(recording.frames[analysed], recording.times[analysed], rows)
             done += analysed.stop - analysed.start
+
+    def rows(self) -> Iterator[Excerpt]:
+        """The same, for formats that leave out frames with nobody in them."""
+        return (batch.rows for batch in self.batches() if len(batch.rows))
 
     def _in_range(self, person: int, frames: Ints) -> bool:
         rows = span(frames, self.first, self.last)

@@ -35,6 +35,11 @@ def triples(poses: Poses) -> Floats:
     return np.concatenate([poses.joints, poses.joint_scores[..., None]], axis=-1)
 
 
+def seen_triples(poses: Poses) -> Floats:
+    """The same, with no score for a joint that has no position."""
+    return np.where(poses.seen[..., None], triples(poses), np.nan)
+
+
 def name_cells(job: Job, rows: Excerpt, dialect: Dialect) -> Cells:
     """Each row's name, or an empty cell."""
     ids, indices = np.unique(rows.poses.ids, return_inverse=True)
