@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+from core.inference import models
 from core.inference.estimator import Estimator, ModelChoice
 from core.pipeline import LiveRun, OnResult, run_clip
 from core.recording import Recording
@@ -18,9 +19,7 @@ from core.video.live import LiveSource
 
 def method_of(choice: ModelChoice, threshold: float) -> dict[str, Any]:
     """All that decides the raw results, apart from the source."""
-    from core.inference.models import fingerprint
-
-    return {"model": fingerprint(choice), "threshold": round(threshold, 4)}
+    return {"model": models.fingerprint(choice), "threshold": round(threshold, 4)}
 
 
 def open_results(source: Clip | LiveSource, choice: ModelChoice, threshold: float) -> Store:

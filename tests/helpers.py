@@ -1,7 +1,7 @@
 """Videos and cameras whose pictures show their own frame number, and a model that reads it."""
 
 import time
-from dataclasses import replace
+from dataclasses import fields, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -146,3 +146,25 @@ def wait_for(condition, timeout_s=20):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.005)
+
+
+def assert_same_poses(poses, others):
+    for field in fields(Poses):
+        np.testing.assert_array_equal(getattr(poses, field.name), getattr(others, field.name))
+
+
+def damaged(whole, chance):
+    """Some bytes cut short, with a stretch zeroed, garbled or removed, or with bits flipped."""
+    data = bytearray(whole)
+    start, length = chance.randrange(len(data)), chance.choice([1, 8, 100, 2000])
+    length = min(length, len(data) - start)
+    kind = chance.choice(["cut", "zero", "garble", "remove", "flip"])
+    if kind == "cut":
+        del data[start:]
+    elif kind == "flip":
+        for _ in range(min(length, 30)):
+            data[chance.randrange(len(data))] ^= 1 << chance.randrange(8)
+    else:
+        fill = {"zero": bytes(length), "garble": chance.randbytes(length), "remove": b""}
+        data[start : start + length] = fill[kind]
+    return bytes(data)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+from contextlib import suppress
 
 from core.inference.estimator import DEFAULT_THRESHOLD, WEAKEST_SCORE, ModelChoice
 
@@ -70,6 +71,14 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def number(text: str, least: float, most: float) -> float:
+    """The heart of an argparse type for a number in a range."""
+    with suppress(ValueError):
+        if least <= float(text) <= most:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from {least:g} to {most:g}")
+
+
 def _people(text: str) -> int:
     if positive(text) > MOST_PEOPLE:
         raise argparse.ArgumentTypeError(f"the limit is {MOST_PEOPLE}")
@@ -77,9 +86,4 @@ def _people(text: str) -> int:
 
 
 def _threshold(text: str) -> float:
-    try:
-        if WEAKEST_SCORE <= float(text) <= 1:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number from {WEAKEST_SCORE} to 1")
+    return number(text, WEAKEST_SCORE, 1)

@@ -91,8 +91,8 @@ class _Decoder:
             if key == 0:
                 break
             frames = self._decode(key, self._seek(key))
-            first = next(frames, None)
-            if first and first[0] <= start and first[1].key_frame:
+            first = next((each for each in frames if each[1].key_frame or each[0] > start), None)
+            if first and first[0] <= start:
                 yield first
                 yield from frames
                 return

@@ -36,8 +36,11 @@ def open_source(text: str) -> Clip | LiveSource:
 
     A file is read through once, so keep this off the window's thread. Close a ``LiveSource``.
     """
-    if not is_live(text):
-        return open_clip(clip_path(text))
+    return open_live(text) if is_live(text) else open_clip(clip_path(text))
+
+
+def open_live(text: str) -> LiveSource:
+    """Open a camera number or a stream URL."""
     return open_stream(text) if is_url(text) else open_camera(int(text))
 
 

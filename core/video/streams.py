@@ -34,9 +34,10 @@ def is_url(text: str) -> bool:
 def public_name(url: str) -> str:
     """The scheme, host and port. Cameras take passwords in every other part of a URL."""
     scheme, _, rest = url.partition("://")
-    if "@" in re.split(r"[?]", rest)[-1] and "?" in rest:
-        return f"{scheme} stream"  # No telling a password with a "?" from a query with an "@".
-    return f"{scheme}://{re.split(r'[/?#]', rest.rpartition('@')[2])[0]}"
+    authority, *others = re.split(r"[/?#]", rest)
+    if any("@" in other for other in others):  # Either side of that "@" may be the password.
+        return f"the {scheme} stream"
+    return f"{scheme}://{authority.rpartition('@')[2]}"
 
 
 def open_stream(url: str) -> LiveSource:

@@ -1,0 +1,88 @@
+"""One clip to one CSV, wherever it runs."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from app.runs import analyse_clip, open_results
+from core.errors import UserError, describe
+from core.export import formats
+from core.export.job import Cancelled
+from core.export.job import Job as Export
+from core.inference import models
+from core.inference.estimator import Estimator, ModelChoice
+from core.pipeline import Result
+from core.video.sources import open_clip
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to track, how, and where the CSV goes."""
+
+    source: Path
+    output: Path
+    choice: ModelChoice
+    threshold: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a job went."""
+
+    written: bool = False
+    problem: str | None = None
+    """Why it is no success. A clip that is cut short has a problem, and is written too."""
+    frames: int = 0
+    people: int = 0
+    notice: str | None = None
+    """From the model, such as why it fell back to the CPU."""
+
+
+OnProgress = Callable[[int, int], None]
+"""Told the frames done, and the frames in all."""
+
+
+def run_job(
+    job: Job, on_progress: OnProgress | None = None, stop: threading.Event | None = None
+) -> Outcome:
+    """Analyse what is left of a clip and write its CSV. Bad input is an outcome, not an error."""
+    try:
+        return _track(job, on_progress, stop)
+    except Cancelled:
+        return Outcome()
+    except (UserError, OSError) as error:
+        return Outcome(problem=describe(error))
+
+
+def _track(job: Job, on_progress: OnProgress | None, stop: threading.Event | None) -> Outcome:
+    formats.check_output("csv", job.output, job.source)
+    clip = open_clip(job.source)
+    estimator: Estimator | None = None
+
+    def get_estimator() -> Estimator:
+        nonlocal estimator
+        estimator = _estimator(job.choice, threading.get_ident())
+        return estimator
+
+    def on_result(result: Result) -> None:
+        if on_progress:
+            on_progress(result.frame.index + 1, len(clip))
+
+    with open_results(clip, job.choice, job.threshold) as store:
+        analyse_clip(clip, store, get_estimator, on_result, stop)
+        if not store.finished:
+            return Outcome()
+        export = Export.of(store, cancel=stop)
+        formats.export("csv", export, job.output)
+        notice = estimator.notice if estimator else None
+        return Outcome(True, store.problem, len(export.frames), len(export.labels), notice)
+
+
+@lru_cache(maxsize=16)
+def _estimator(choice: ModelChoice, thread: int) -> Estimator:
+    """A model is loaded once for each thread that runs jobs."""
+    return models.load_estimator(choice)

@@ -1,0 +1,287 @@
+import os
+import random
+import struct
+from contextlib import closing
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from core.errors import UserError
+from core.video import file, index
+from core.video.sources import open_clip, open_source
+from tests.helpers import SIZE, frame_number, numbered_picture, write_sound, write_video
+
+COUNT = 90
+B_FRAMES = {"x264-params": "bframes=3:b-adapt=0:keyint=24:scenecut=0"}
+OPEN_GOP = {"x264-params": "bframes=3:b-adapt=0:keyint=24:scenecut=0:open-gop=1"}
+HEVC = {"x265-params": "log-level=none:keyint=24:pools=none", "preset": "ultrafast"}
+
+KINDS = {
+    "b-frames.mp4": {"options": B_FRAMES},
+    "open-gop.mp4": {"options": OPEN_GOP},
+    "one-gop.mp4": {"options": {"x264-params": "keyint=infinite:scenecut=0"}},
+    "intra-refresh.mp4": {"options": {"x264-params": "intra-refresh=1:keyint=20:bframes=0"}},
+    "fragments.mp4": {"options": B_FRAMES, "muxer_options": {"movflags": "frag_keyframe"}},
+    "b-frames.mkv": {"options": B_FRAMES},
+    "b-frames.ts": {"options": OPEN_GOP},
+    "b-frames.avi": {"options": B_FRAMES},
+    "b-frames.flv": {"options": B_FRAMES},
+    "raw.h264": {"options": B_FRAMES},
+    "mpeg4.avi": {"codec": "mpeg4", "options": {"bf": "2"}},
+    "mpeg2.mpg": {"codec": "mpeg2video", "options": {"bf": "2"}},
+    "wmv2.wmv": {"codec": "wmv2"},
+    "10-bit.mov": {"codec": "libx265", "pixels": "yuv420p10le", "options": HEVC},
+    "vp9.webm": {"codec": "libvpx-vp9", "options": {"g": "24", "cpu-used": "8"}},
+    "mjpeg.avi": {"codec": "mjpeg", "pixels": "yuvj420p"},
+    "grey.mkv": {"codec": "ffv1", "pixels": "gray"},
+    "odd.mp4": {"size": (161, 97), "pixels": "yuv444p"},
+    "longer-sound.mkv": {"sound_s": 5},
+    "shorter-sound.mp4": {"sound_s": 1},
+    "ü 舞 50%d.mp4": {},
+}
+
+
+def shown(frames):
+    return [(frame.index, frame_number(frame.picture())) for frame in frames]
+
+
+def assert_exact(clip, count, first=0):
+    """Straight reads, seeks and steps all give the frame that bears the number."""
+    expected = [(n, first + n) for n in range(count)]
+    assert len(clip) == count
+    assert shown(clip.frames()) == expected
+    assert shown(clip.frames(count // 2 + 2)) == expected[count // 2 + 2 :]
+    order = [*random.Random(0).sample(range(count), count // 2), *reversed(range(count))]
+    with closing(clip.reader()) as reader:
+        assert shown(map(reader.frame, order)) == [expected[n] for n in order]
+
+
+@pytest.fixture(autouse=True)
+def small_cache(monkeypatch):
+    monkeypatch.setattr(file, "_MOST_CACHED", 12)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_every_frame_is_the_right_one(tmp_path, name):
+    clip = open_clip(write_video(tmp_path / name, COUNT, **KINDS[name]))
+    assert_exact(clip, COUNT)
+    assert clip.problem is None
+    assert clip.size == KINDS[name].get("size", SIZE)
+    assert clip.times == pytest.approx(np.arange(COUNT) / 30, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["b-frames.mp4", "10-bit.mov", "vp9.webm", "mjpeg.avi", "odd.mp4"])
+def test_colours_do_not_depend_on_the_codec(tmp_path, name):
+    frame = next(open_clip(write_video(tmp_path / name, 2, **KINDS[name])).frames())
+    for size in (None, (80, 48)):
+        picture = frame.picture(size).astype(int)
+        assert np.abs(picture[-8, [8, -8]] - [(40, 40, 200), (200, 40, 40)]).max() <= 6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_walk_through_a_file_is_exact_and_the_cache_is_bounded(tmp_path, seed):
+    clip = open_clip(write_video(tmp_path / "v.mp4", COUNT, options=OPEN_GOP))
+    chance, number = random.Random(seed), 0
+    with closing(clip.reader()) as reader:
+        for _ in range(300):
+            number = (number + chance.choice([1, 1, -1, -1, 2, -3, 7, -9, 31])) % COUNT
+            assert shown([reader.frame(number)]) == [(number, number)]
+            assert len(reader._cache) <= 13
+
+
+@pytest.mark.parametrize("damage", ["missing", "all keys", "wrong offsets"])
+def test_avi_with_a_broken_index(tmp_path, damage):
+    path = write_video(tmp_path / "v.avi", COUNT, codec="mpeg4")
+    data = path.read_bytes()
+    start = data.rindex(b"idx1")
+    entries = np.frombuffer(data[start + 8 :], "<u4").reshape(-1, 4).copy()
+    if damage == "all keys":
+        entries[:, 1] = 0x10
+    if damage == "wrong offsets":
+        entries[40:, 2] += 6
+    path.write_bytes(data[:start] if damage == "missing" else data[: start + 8] + entries.tobytes())
+    assert_exact(open_clip(path), COUNT)
+
+
+@pytest.mark.parametrize("claimed", [10, 500])
+def test_a_wrong_frame_count_loses_nothing(tmp_path, claimed):
+    path = write_video(tmp_path / "v.avi", COUNT, codec="mpeg4")
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<I", data, data.index(b"strh") + 40, claimed)
+    path.write_bytes(data)
+    clip = open_clip(path)
+    assert_exact(clip, COUNT)
+    assert bool(clip.problem) == (claimed > COUNT)
+
+
+@pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.avi", "v.flv"])
+def test_a_file_that_is_cut_short_says_so_and_keeps_the_rest(tmp_path, name):
+    muxer = {"movflags": "faststart"} if name == "v.mp4" else None
+    path = write_video(tmp_path / name, COUNT, options={"bf": "0"}, muxer_options=muxer)
+    with av.open(str(path)) as container:
+        cut = [packet.pos for packet in container.demux()][60]
+    path.write_bytes(path.read_bytes()[:cut])
+    clip = open_clip(path)
+    assert "cut short" in clip.problem
+    assert_exact(clip, 60)
+
+
+def test_damaged_frames_leave_a_gap_and_the_rest_keep_their_numbers(tmp_path):
+    path = write_video(tmp_path / "v.mov", COUNT, codec="mjpeg", pixels="yuvj420p")
+    with av.open(str(path)) as container:
+        spans = [(packet.pos, packet.size) for packet in container.demux()]
+    data = bytearray(path.read_bytes())
+    for start, size in spans[40:43]:
+        data[start : start + size] = bytes(size)
+    path.write_bytes(data)
+    clip = open_clip(path)
+    assert shown(clip.frames()) == [(n, n) for n in range(COUNT) if n not in (40, 41, 42)]
+    with closing(clip.reader()) as reader:
+        assert shown(map(reader.frame, [42, 43, 41, 5])) == [(39, 39), (43, 43), (39, 39), (5, 5)]
+
+
+def remux(source, target, keep=lambda number: True, shift=0):
+    with av.open(str(source)) as reading, av.open(str(target), "w") as writing:
+        stream = writing.add_stream_from_template(reading.streams.video[0])
+        for number, packet in enumerate(reading.demux(video=0)):
+            if packet.size and keep(number):
+                ticks = int(shift / packet.time_base)
+                packet.pts, packet.dts = packet.pts + ticks, packet.dts + ticks
+                packet.stream = stream
+                writing.mux(packet)
+    return target
+
+
+def test_a_trimmed_mp4_starts_where_players_start_it(tmp_path):
+    whole = write_video(tmp_path / "whole.mp4", COUNT, options=B_FRAMES)
+    clip = open_clip(remux(whole, tmp_path / "trimmed.mp4", shift=-1))
+    assert_exact(clip, COUNT - 30, first=30)
+    assert clip.problem is None
+
+
+def test_a_broadcast_that_starts_between_key_frames(tmp_path):
+    whole = write_video(tmp_path / "whole.ts", COUNT, options=B_FRAMES)
+    assert_exact(open_clip(remux(whole, tmp_path / "v.ts", lambda n: n > 9)), COUNT - 24, first=24)
+
+
+def test_joined_recordings_of_two_sizes_keep_their_order_and_shape(tmp_path):
+    first = write_video(tmp_path / "a.ts", 60)
+    second = write_video(
+        tmp_path / "b.ts", 30, (320, 192), draw=lambda n, size: numbered_picture(60 + n, size)
+    )
+    (tmp_path / "v.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    clip = open_clip(tmp_path / "v.ts")
+    assert_exact(clip, 90)
+    assert {frame.picture().shape[1::-1] for frame in clip.frames()} == {clip.size}
+    assert np.diff(clip.times) == pytest.approx(1 / 30)
+
+
+@pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.ts"])
+def test_each_frame_has_its_own_time(tmp_path, name):
+    steps = np.random.default_rng(0).choice([0.008, 0.033, 0.034, 0.25], 39)
+    times = np.concatenate([[0], np.cumsum(steps)])
+    clip = open_clip(write_video(tmp_path / name, times=times + 7.5))
+    assert_exact(clip, 40)
+    assert [frame.time_s for frame in clip.frames()] == pytest.approx(times)
+    assert [clip.index_at(time) for time in (-1, times[7], times[8] - 1e-4, 99)] == [0, 7, 7, 39]
+    assert clip.problem is None
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_rotation_tags_are_obeyed(tmp_path, degrees, mirrored):
+    def stored(number, _):
+        picture = numbered_picture(number)
+        return np.rot90(picture[:, ::-1] if mirrored else picture, -degrees // 90)
+
+    path = write_video(
+        tmp_path / "v.mp4",
+        6,
+        SIZE[::-1] if degrees % 180 else SIZE,
+        draw=stored,
+        prepare=lambda stream: stream.set_display_rotation(degrees, hflip=mirrored),
+    )
+    clip = open_clip(path)
+    assert clip.size == SIZE
+    assert_exact(clip, 6)
+    assert frame_number(next(clip.frames(5)).picture((60, 36))) == 5
+
+
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_pixels_are_made_square(tmp_path, degrees):
+    def prepare(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+        stream.set_display_rotation(degrees)
+
+    clip = open_clip(write_video(tmp_path / "v.mp4", 2, prepare=prepare))
+    assert clip.size == ((96, 240) if degrees else (240, 96))
+    assert next(clip.frames()).picture().shape[1::-1] == clip.size
+
+
+def test_a_data_track_between_the_frames_is_passed_over(tmp_path):
+    path = write_video(
+        tmp_path / "v.mov",
+        COUNT,
+        sound_s=2,
+        prepare=lambda stream: stream.metadata.update(timecode="01:00:00:00"),
+    )
+    with av.open(str(path)) as container:
+        assert container.streams.data
+    assert_exact(open_clip(path), COUNT)
+
+
+def test_what_is_no_video_is_refused_by_cause(tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "noise.mp4").write_bytes(random.Random(0).randbytes(5000))
+    (tmp_path / "notes.txt").write_text("Some notes.\n" * 500)
+    (tmp_path / "fake.png").write_text("Some notes.")
+    (tmp_path / "folder").mkdir()
+    write_sound(tmp_path / "song.m4a")
+    causes = {
+        "absent.mp4": "does not exist",
+        "empty.mp4": "is empty",
+        "noise.mp4": "is not a video",
+        "notes.txt": "is not a video",
+        "fake.png": "is not a picture",
+        "folder": "no pictures",
+        "song.m4a": "sound but no video",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(UserError, match=f"{name} .*{cause}"):
+            open_source(str(tmp_path / name))
+
+
+def test_limits(tmp_path, monkeypatch):
+    wide = write_video(tmp_path / "wide.mkv", 1, (16400, 16), codec="ffv1")
+    with pytest.raises(UserError, match="16400 x 16 pixels: the limit"):
+        open_clip(wide)
+    monkeypatch.setattr(index, "MOST_FRAMES", 10)
+    with pytest.raises(UserError, match="limit of 10 frames"):
+        open_clip(write_video(tmp_path / "long.mp4", 11))
+
+
+def test_a_large_file_is_read_through_once_until_it_changes(tmp_path, monkeypatch, home):
+    scans, scan = [], index._scan
+    monkeypatch.setattr(index, "_CACHED_FROM_BYTES", 0)
+    monkeypatch.setattr(index, "_scan", lambda path: scans.append(path) or scan(path))
+    path = write_video(tmp_path / "v.mp4", 30, options=B_FRAMES)
+    first, again = open_clip(path), open_clip(path)
+    assert (len(scans), again.identity, again.problem) == (1, first.identity, None)
+    assert_exact(again, 30)
+
+    [cached] = home.glob("cache/indexes/*")
+    cached.write_bytes(cached.read_bytes()[:200])
+    assert open_clip(path).identity == first.identity
+
+    status, data = path.stat(), path.read_bytes()
+    path.write_bytes(data.replace(b"x264", b"y264"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert open_clip(path).identity != first.identity
+
+
+def test_the_demo_is_whole():
+    clip = open_source("demo")
+    assert clip.problem is None
+    assert sum(1 for _ in clip.frames()) == len(clip) > 100
