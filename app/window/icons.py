@@ -1,10 +1,13 @@
 """Line icons on a 24-unit grid, drawn in the theme's colours at the screen's resolution."""
 
+from functools import cache
+
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
 from app.window import theme
+from app.window.overlay import person_colour
 
 
 def _line(path: str) -> str:
@@ -48,7 +51,8 @@ _SHAPES = {
     "height": _line("M19 4v16M17 4h4M17 20h4M9 9v5l-3 6M9 14l3 6M5 11h8") + _ring(9, 6, 2.2),
     "zoom-in": _ring(11, 11, 6.5) + _line("M16 16l4.5 4.5M8.5 11h5M11 8.5v5"),
     "zoom-out": _ring(11, 11, 6.5) + _line("M16 16l4.5 4.5M8.5 11h5"),
-    "plot": _line("M4 4v16h16M7 14c2-9 4-9 6-3s4 3 7-4"),
+    "loop": _line("M4 12v-1a4 4 0 0 1 4-4h11M16 4l3 3-3 3M20 12v1a4 4 0 0 1-4 4H5M8 14l-3 3 3 3"),
+    "swatch": _ring(12, 12, 9, "currentColor"),
     "logo": '<rect width="24" height="24" rx="5.5" fill="#2f76ec" stroke="none"/>'
     '<g stroke="#fff" stroke-width="1.3">'
     + _line("M13.2 8.6 11 13l3.6 2.2-.8 4.3M11 13l-1.8 3.4-4 .4")
@@ -58,7 +62,7 @@ _SHAPES = {
 }
 
 
-def pixmap(name: str, colour: str, side: int) -> QPixmap:
+def _pixmap(name: str, colour: str, side: int) -> QPixmap:
     """One icon, ``side`` device pixels square."""
     svg = (
         '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24"><g fill="none" '
@@ -75,6 +79,17 @@ def pixmap(name: str, colour: str, side: int) -> QPixmap:
 def icon(name: str, colour: str | None = None, side: int = 72) -> QIcon:
     """An icon in the current theme, with its disabled look."""
     colours = theme.current()
-    result = QIcon(pixmap(name, colour or colours.text, side))
-    result.addPixmap(pixmap(name, colours.faint, side), QIcon.Mode.Disabled)
-    return result
+    return _icon(name, colour or colours.text, colours.faint, side)
+
+
+def swatch(track: int) -> QIcon:
+    """A dot in a person's colour."""
+    return icon("swatch", person_colour(track).name())
+
+
+@cache
+def _icon(name: str, colour: str, disabled: str, side: int) -> QIcon:
+    made = QIcon(_pixmap(name, colour, side))
+    made.addPixmap(_pixmap(name, colour, side), QIcon.Mode.Selected)
+    made.addPixmap(_pixmap(name, disabled, side), QIcon.Mode.Disabled)
+    return made

@@ -10,11 +10,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, QPolygonF
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPen, QPolygonF, qGray
 
 from core.dpm.geometry import part_boxes
 from core.poses import UNTRACKED, Floats, Poses
@@ -32,6 +34,7 @@ _FACE_LIMBS = [limb for limb in LIMBS if max(limb) < _FACE_JOINTS]
 _BODY_LIMBS = [limb for limb in LIMBS if max(limb) >= _FACE_JOINTS]
 _ON_LEFT = [name.startswith("left") for name in JOINTS]
 _FADED = 0.45
+_LONGEST_LABEL = 24
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,9 @@ class Layers:
 class AngleMark:
     """An angle's reading, and the corner that it was measured at."""
 
-    track: int
     points: Floats
     """(3, 2): the end of one arm, the vertex, the end of the other arm."""
-    degrees: float
+    text: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +139,9 @@ def draw_scene(
             brush.dot(centers[row], "ring", colour, 1.9 * weight)
         if layers.labels and (track != UNTRACKED):
             above = QPointF(box.center().x(), box.top() - 14 * unit)
-            brush.label(scene.names.get(track, str(track)), above, colour, _INK)
+            name = scene.names.get(track) or str(track)
+            name = name if len(name) <= _LONGEST_LABEL else f"{name[:_LONGEST_LABEL]}…"
+            draw_label(painter, name, above, bounds, colour, unit)
     painter.setOpacity(1)
     if layers.angles:
         for mark in scene.angles:
@@ -148,12 +152,17 @@ def draw_scene(
 def paint_picture(picture: Picture, scene: Scene, layers: Layers) -> Picture:
     """A copy of a frame's own picture with the scene on it. Needs ``startup.start_qt`` first."""
     pixels = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)
-    height, width = pixels.shape[:2]
-    image = QImage(pixels.data, width, height, pixels.strides[0], QImage.Format.Format_RGB32)
+    image = image_over(pixels)
     with QPainter(image) as painter:
-        unit = max(1, min(width, height) / 720)
+        unit = max(1, min(picture.shape[:2]) / 720)
         draw_scene(painter, scene, layers, Placement(), QRectF(image.rect()), unit)
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR), np.uint8)
+
+
+def image_over(pixels: NDArray[Any]) -> QImage:
+    """An image that shares the memory of (height, width, 4) BGRA pixels."""
+    height, width = pixels.shape[:2]
+    return QImage(pixels.data, width, height, pixels.strides[0], QImage.Format.Format_RGB32)
 
 
 def _rectangles(boxes: Floats, placement: Placement) -> list[QRectF]:
@@ -231,16 +240,19 @@ class _Brush:
         self._painter.setBrush(QColor(255, 255, 255, 70))
         circle = QRectF(vertex.x() - radius, vertex.y() - radius, 2 * radius, 2 * radius)
         self._painter.drawPie(circle, round(16 * first.angle()), round(16 * sweep))
-        outside = QLineF.fromPolar(30 * self._unit, first.angle() + sweep / 2 + 180).p2()
-        text = f"{round(mark.degrees)}°"
-        self.label(text, vertex + outside, _INK, person_colour(mark.track).lighter(125))
+        outside = QLineF.fromPolar(38 * self._unit, first.angle() + sweep / 2 + 180).p2()
+        draw_label(self._painter, mark.text, vertex + outside, self._bounds, _INK, self._unit)
 
-    def label(self, text: str, middle: QPointF, fill: QColor, ink: QColor) -> None:
-        stamp = _label(text, fill.rgb(), ink.rgb(), self._unit, self._ratio)
-        size, bounds = stamp.deviceIndependentSize(), self._bounds
-        x = max(bounds.left(), min(middle.x() - size.width() / 2, bounds.right() - size.width()))
-        y = max(bounds.top(), min(middle.y() - size.height() / 2, bounds.bottom() - size.height()))
-        self._painter.drawImage(QPointF(x, y), stamp)
+
+def draw_label(
+    painter: QPainter, text: str, middle: QPointF, bounds: QRectF, fill: QColor, unit: float = 1.0
+) -> None:
+    """Plain text on a rounded tag, moved to lie inside ``bounds``."""
+    stamp = _label(text, fill.rgb(), unit, painter.device().devicePixelRatioF())
+    size = stamp.deviceIndependentSize()
+    x = max(bounds.left(), min(middle.x() - size.width() / 2, bounds.right() - size.width()))
+    y = max(bounds.top(), min(middle.y() - size.height() / 2, bounds.bottom() - size.height()))
+    painter.drawImage(QPointF(x, y), stamp)
 
 
 def _blank(width: float, height: float, ratio: float) -> QImage:
@@ -271,12 +283,11 @@ def _dot(shape: str, rgb: int, radius: float, ratio: float) -> QImage:
 
 
 @lru_cache(1024)
-def _label(text: str, fill: int, ink: int, unit: float, ratio: float) -> QImage:
+def _label(text: str, fill: int, unit: float, ratio: float) -> QImage:
     font = QFont()
     font.setPixelSize(round(12 * unit))
     font.setBold(True)
     metrics = QFontMetricsF(font)
-    text = metrics.elidedText(" ".join(text.split()), Qt.TextElideMode.ElideRight, 160 * unit)
     area = QRectF(0, 0, max(metrics.horizontalAdvance(text) + 12 * unit, 20 * unit), 20 * unit)
     image = _blank(area.width(), area.height(), ratio)
     with QPainter(image) as painter:
@@ -284,7 +295,7 @@ def _label(text: str, fill: int, ink: int, unit: float, ratio: float) -> QImage:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(fill))
         painter.drawRoundedRect(area, 6 * unit, 6 * unit)
-        painter.setPen(QColor(ink))
+        painter.setPen(_INK if qGray(fill) > 120 else _WHITE)
         painter.setFont(font)
         painter.drawText(area, Qt.AlignmentFlag.AlignCenter, text)
     return image

@@ -91,5 +91,5 @@ def _missing_library(error: Exception) -> UserError:
 def _exit_if_fatal(kind: QtMsgType, _context: QMessageLogContext, _message: str) -> None:
     """Qt aborts when it cannot reach the display, and no exception can stop that."""
     if kind.name == "QtFatalMsg":
-        print(f"error: {_NO_DISPLAY}", file=sys.stderr, flush=True)
+        print(f"adaptivepose: {_NO_DISPLAY}", file=sys.stderr, flush=True)
         os._exit(1)

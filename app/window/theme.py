@@ -29,6 +29,8 @@ class Theme:
     warning: str
     warning_fill: str
     danger: str
+    left: str
+    right: str
 
 
 DARK = Theme(
@@ -46,6 +48,8 @@ DARK = Theme(
     warning="#f5b83d",
     warning_fill="#3b3018",
     danger="#ff6363",
+    left="#5b9dff",
+    right="#ff9d5c",
 )
 LIGHT = Theme(
     window="#f2f4f7",
@@ -62,6 +66,8 @@ LIGHT = Theme(
     warning="#b56f00",
     warning_fill="#fff3d6",
     danger="#d32f2f",
+    left="#1f66e0",
+    right="#c75300",
 )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import secrets
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from core.folders import data_folder
@@ -31,6 +32,11 @@ def open_live_results(name: str, method: dict[str, Any]) -> Store:
     store = Store(data_folder() / "live" / f"{stem}.sqlite", create=True)
     _label(store, source={"name": name, "live": True}, method=method)
     return store
+
+
+def live_results() -> list[Path]:
+    """The results files of cameras and streams, newest first."""
+    return sorted((data_folder() / "live").absolute().glob("*.sqlite"), reverse=True)
 
 
 def _label(store: Store, **documents: Any) -> None:

@@ -1,0 +1,29 @@
+"""Loaded models, kept from one source to the next."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from core.inference.estimator import Estimator, ModelChoice
+
+
+class Estimators:
+    """Lends each estimator to one thread at a time, and loads another when all are out."""
+
+    def __init__(self, load: Callable[[ModelChoice], Estimator]) -> None:
+        self._load = load
+        self._idle: list[tuple[ModelChoice, Estimator]] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def borrow(self, choice: ModelChoice) -> Iterator[Estimator]:
+        """This may load a model: keep it off the window's thread."""
+        with self._lock:
+            self._idle = [each for each in self._idle if each[0] == choice]
+            estimator = self._idle.pop()[1] if self._idle else None
+        estimator = estimator or self._load(choice)
+        yield estimator
+        with self._lock:
+            self._idle.append((choice, estimator))
