@@ -78,14 +78,14 @@ def _frame_crc(frame: int, time_s: float, blob: bytes) -> int:
     return zlib.crc32(blob, zlib.crc32(_PLACE.pack(frame, time_s + 0.0)))
 
 
-def seal(value: bytes) -> tuple[bytes, int]:
-    """A value with its checksum."""
-    return value, zlib.crc32(value)
+def seal(value: bytes, name: str = "") -> tuple[bytes, int]:
+    """A value with the checksum of its name and itself."""
+    return value, zlib.crc32(value, zlib.crc32(str(name).encode()))
 
 
-def unseal(value: bytes, crc: int) -> bytes:
+def unseal(value: bytes, crc: int, name: str = "") -> bytes:
     """A value that its checksum vouches for."""
-    if not isinstance(value, bytes) or zlib.crc32(value) != crc:
+    if not isinstance(value, bytes) or seal(value, name)[1] != crc:
         raise Damaged
     return value
 

@@ -6,7 +6,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from core.store.format import Damaged, FrameRow, seal, to_json, unseal
 from core.video.frame import Size
 
 _FRAMES_PER_READ = 1024
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 
 
 class Store:
@@ -35,6 +35,7 @@ class Store:
         self._lock = threading.RLock()
         self._pending: list[FrameRow] = []
         self._columns = Columns()
+        self._created = create
         if create:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         elif not self.path.is_file():
@@ -54,9 +55,16 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        """Close the file, without committing."""
+        """Close the file, without committing. A live run that saw no frame leaves no file."""
         with self._lock:
+            unused = False
+            if self._created:
+                with suppress(UserError):
+                    unused = self.live and not self.next_frame
+            self._created = False
             self._database.close()
+            if unused:
+                self.path.unlink(missing_ok=True)
 
     # What was analysed
 
@@ -219,17 +227,21 @@ class Store:
             raise UserError(f"{self.path} is not a results file")
         elif version != format.VERSION:
             raise UserError(f"{self.path} is in format {version}: upgrade AdaptivePose to open it")
+        if self._query("PRAGMA integrity_check(1)") != [("ok",)]:
+            raise Damaged
+        for document in self._query("SELECT value, crc, name FROM documents"):
+            unseal(*document)
         if create:
             self._query("PRAGMA journal_mode = WAL")
         self._query("PRAGMA synchronous = NORMAL")
 
     def _get(self, name: str) -> bytes | None:
         with self._guard():
-            rows = self._query("SELECT value, crc FROM documents WHERE name = ?", name)
+            rows = self._query("SELECT value, crc, name FROM documents WHERE name = ?", name)
             return unseal(*rows[0]) if rows else None
 
     def _put(self, name: str, value: bytes) -> None:
-        self._query("REPLACE INTO documents VALUES (?, ?, ?)", name, *seal(value))
+        self._query("REPLACE INTO documents VALUES (?, ?, ?)", name, *seal(value, name))
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         with self._guard():
@@ -243,7 +255,7 @@ class Store:
     @contextmanager
     def _guard(self) -> Iterator[None]:
         """Hold the lock, and put SQLite's failures into the user's words."""
-        damaged = f"The results file {self.path} is damaged: delete it to analyse the video again"
+        damaged = f"The results file {self.path} is damaged: move it away to analyse afresh"
         try:
             with self._lock:
                 yield
@@ -252,6 +264,9 @@ class Store:
         except sqlite3.ProgrammingError:
             raise
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_DAMAGE):
+            kind = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if kind == "SQLITE_NOTADB":
+                raise UserError(f"{self.path} is not a results file, or is damaged") from error
+            if kind.startswith(_DAMAGE):
                 raise UserError(damaged) from error
             raise UserError(f"The results file {self.path} cannot be used: {error}") from error
