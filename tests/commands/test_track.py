@@ -1,0 +1,220 @@
+import csv
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from app.cli import main
+from app.commands import COMMANDS
+from core.errors import UserError
+from core.video import sources
+from core.video.live import LiveSource
+from core.video.sources import open_clip
+from tests.helpers import (
+    ROOT,
+    damaged,
+    fake_camera,
+    frame_number,
+    people_in,
+    wait_for,
+    write_video,
+)
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_video_becomes_a_csv(track, tmp_path):
+    times = [0.04 * n + 0.01 * (n % 2) for n in range(30)]
+    video = write_video(tmp_path / "café 跑步.mp4", times=times)
+    status, out, err = track(video, "--output", "résultat 表.csv")
+    rows = rows_of(tmp_path / "résultat 表.csv")
+    assert (status, err) == (0, "")
+    assert "30 frames, 2 people" in out
+    assert {int(row["frame"]): float(row["time_s"]) for row in rows} == pytest.approx(
+        dict(enumerate(times))
+    )
+    noses = [float(row["nose_x"]) for row in rows if row["frame"] == "15"]
+    assert noses == pytest.approx(people_in(15).joints[:, 0, 0], abs=0.2)
+
+
+def test_a_moved_video_is_not_analysed_again_but_another_model_is(track, estimator, tmp_path):
+    video = write_video(tmp_path / "v.mp4", 10)
+    track(video, "-o", "first.csv")
+    track(video.rename("moved.mp4"), "-o", "second.csv")
+    assert len(estimator.seen) == 10
+    assert rows_of(tmp_path / "first.csv") == rows_of(tmp_path / "second.csv")
+    track("moved.mp4", "-o", "third.csv", "--quality", "fast")
+    assert len(estimator.seen) == 20
+
+
+def test_without_an_output_no_file_is_replaced(track, tmp_path):
+    (tmp_path / "v.csv").write_text("precious")
+    assert track(write_video(tmp_path / "v.mp4", 3))[0] == 0
+    assert (tmp_path / "v.csv").read_text() == "precious"
+    assert rows_of(tmp_path / "v-2.csv")
+
+
+def test_a_short_read_is_exported_and_is_never_a_success(track, tmp_path):
+    video = write_video(tmp_path / "v.avi", 60, codec="mpeg4")
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 3 // 4])
+    readable = {str(frame.index) for frame in open_clip(video).frames()}
+    for _ in range(2):
+        status, _, err = track(video, "-o", "out.csv")
+        assert (status, err.count("\n")) == (1, 1)
+        assert "cut short" in err
+        assert {row["frame"] for row in rows_of(tmp_path / "out.csv")} == readable
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["absent.mp4", "-o", "out.csv"], "does not exist"),
+        (["out.csv", "-o", "out.csv"], "overwrite"),
+        (["v.mp4", "-o", "v.mp4"], "overwrite"),
+        (["v.mp4", "-o", "nowhere/out.csv"], "no folder"),
+        (["v.mp4", "demo", "-o", "out.csv"], "must be a folder"),
+        (["v.mp4", "0"], "by itself"),
+        (["v.mp4", "--record", "r.mkv"], "for cameras"),
+    ],
+)
+def test_a_mistake_gets_one_line_before_any_work(track, estimator, tmp_path, words, cause):
+    video = write_video(tmp_path / "v.mp4", 2).read_bytes()
+    (tmp_path / "out.csv").write_text("precious")
+    status, _, err = track(*words)
+    assert (status, err.count("\n"), estimator.seen) == (1, 1, [])
+    assert cause in err
+    assert (tmp_path / "out.csv").read_text() == "precious"
+    assert (tmp_path / "v.mp4").read_bytes() == video
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["video.mp4"],
+        ["track"],
+        ["track", "demo", "--threshold", "nan"],
+        ["track", "demo", "--device", "gpu"],
+        ["track", "demo", "--max-people", "0"],
+        ["track", "demo", "--workers", "2", "--scheduler", "here"],
+    ],
+)
+def test_a_misused_option_gets_one_line(capsys, words):
+    with pytest.raises(SystemExit) as caught:
+        main(words)
+    assert (caught.value.code, capsys.readouterr().err.count("\n")) == (2, 1)
+
+
+def test_a_data_folder_that_cannot_be_made_is_named(track, tmp_path, monkeypatch):
+    video = write_video(tmp_path / "v.mp4", 2)
+    monkeypatch.setenv("ADAPTIVEPOSE_HOME", str(video))
+    status, _, err = track(video)
+    assert (status, err.count("\n")) == (1, 1)
+    assert "results" in err
+
+
+def test_damaged_videos_give_results_or_one_line(track, tmp_path):
+    kinds = {
+        "mp4": {"muxer_options": {"movflags": "faststart"}},
+        "mkv": {"sound_s": 0.3},
+        "avi": {"codec": "mpeg4"},
+        "ts": {},
+    }
+    wholes = {
+        s: write_video(tmp_path / f"v.{s}", 8, **kind).read_bytes() for s, kind in kinds.items()
+    }
+    chance, statuses = random.Random(0), []
+    for number in range(200):
+        suffix = list(kinds)[number % len(kinds)]
+        video, output = tmp_path / f"{number}.{suffix}", tmp_path / f"{number}.csv"
+        video.write_bytes(damaged(wholes[suffix], chance))
+        status, _, err = track(video, "-o", output)
+        statuses.append(status)
+        if status:
+            assert video.name in err
+            assert err.count("\n") == 1
+        else:
+            assert rows_of(output)
+    assert min(statuses.count(0), statuses.count(1)) > 20
+
+
+@pytest.fixture
+def camera(monkeypatch):
+    monkeypatch.setattr(sources, "open_camera", lambda number: fake_camera(rate=100))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a process cannot send itself Ctrl-C there")
+def test_ctrl_c_ends_a_live_run_and_keeps_its_results(track, estimator, camera, tmp_path):
+    def interrupt():
+        wait_for(lambda: len(estimator.seen) > 20)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt).start()
+    assert track("0", "-o", "live.csv")[0] == 0
+    assert {int(row["frame"]) for row in rows_of(tmp_path / "live.csv")} == set(estimator.seen)
+
+
+def test_a_recorded_run_lines_up_with_its_video(track, estimator, camera, tmp_path):
+    estimator.delay_s = 0.025
+    assert track("0", "--record", "take.mkv", "--duration", "0.5")[0] == 0
+    frames, rows = list(open_clip(tmp_path / "take.mkv").frames()), rows_of(tmp_path / "take.csv")
+    shown = {frame_number(frames[int(row["frame"])].picture()) for row in rows}
+    assert shown == set(estimator.seen)
+    for row in rows:
+        assert float(row["time_s"]) == pytest.approx(frames[int(row["frame"])].time_s)
+
+
+def test_a_missing_camera_gets_one_line_and_leaves_nothing(track, tmp_path, monkeypatch, home):
+    def connect():
+        raise UserError("Camera 0 is not connected")
+
+    monkeypatch.setattr(sources, "open_camera", lambda number: LiveSource("Camera 0", connect))
+    assert track("0", "--record", "take.mkv") == (
+        1,
+        "",
+        "adaptivepose: Camera 0 is not connected\n",
+    )
+    assert not [*tmp_path.iterdir(), *home.glob("live/*")]
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_loads_nothing_heavy(command):
+    script = """
+import sys
+from app.cli import main
+try:
+    main([*sys.argv[1].split(), "--help"])
+finally:
+    assert not {"torch", "PySide6", "scipy", "openvino"} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script, command], cwd=ROOT, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.stdout.startswith(b"usage: adaptivepose")
+
+
+def test_the_default_run_needs_no_network_no_qt_and_no_torch(tmp_path):
+    """The hook is in place before any import, and a child process would count as a way out."""
+    script = """
+import os, sys
+def spy(event, details):
+    if event.startswith(("socket.", "urllib.", "os.fork", "subprocess.")):
+        if event != "socket.gethostname":
+            print("left the process:", event, details, file=sys.stderr, flush=True)
+            os._exit(3)
+sys.addaudithook(spy)
+from app.cli import main
+assert main(["track", "demo", "--device", "cpu", "--output", sys.argv[1]]) == 0
+assert not {"torch", "PySide6"} & set(sys.modules)
+"""
+    # Libraries switch their telemetry off by themselves when they see that they are in CI.
+    environment = {k: v for k, v in os.environ.items() if k not in ("CI", "DISPLAY")}
+    command = [sys.executable, "-c", script, tmp_path / "demo.csv"]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert any(row["track_id"] for row in rows_of(tmp_path / "demo.csv"))
