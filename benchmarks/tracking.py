@@ -98,8 +98,8 @@ def report(sequences: list[Sequence], folders: dict[str, Path]) -> None:
     """Print a table for each data set, which is told by the sequences' names."""
     sets = defaultdict(list)
     for sequence in sequences:
-        boxes = sequence.detections.exists()
-        sets[re.sub(r"[-_]?\d+(-[A-Z]+)?$", "", sequence.name) if boxes else "video"].append(sequence)
+        family = re.sub(r"[-_]?\d+(-[A-Z]+)?$", "", sequence.name)
+        sets[family if sequence.detections.exists() else "video"].append(sequence)
     for title, members in sets.items():
         print(f"\n{f'{title} ({len(members)})':24}  HOTA  IDF1  ID switches")
         for name, folder in folders.items():

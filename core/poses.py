@@ -98,8 +98,13 @@ def pose_similarity(joints: Floats, others: Floats, boxes: Floats) -> Floats:
 
 def box_overlap(boxes: Floats, others: Floats) -> Floats:
     """(N, M) intersection over union."""
-    low = np.maximum(boxes[:, None, :2], others[None, :, :2])
-    high = np.minimum(boxes[:, None, 2:], others[None, :, 2:])
-    shared = np.maximum(high - low, 0).prod(-1)
-    areas, other_areas = ((b[:, 2:] - b[:, :2]).prod(-1) for b in (boxes, others))
-    return shared / np.maximum(areas[:, None] + other_areas[None] - shared, 1e-9)
+    return paired_overlap(boxes[:, None], others[None])
+
+
+def paired_overlap(boxes: Floats, others: Floats) -> Floats:
+    """The intersection over union of each box with its own other. Leading axes broadcast."""
+    low = np.maximum(boxes[..., :2], others[..., :2])
+    high = np.minimum(boxes[..., 2:], others[..., 2:])
+    sides = (np.maximum(high - low, 0), *(b[..., 2:] - b[..., :2] for b in (boxes, others)))
+    shared, area, other_area = (side[..., 0] * side[..., 1] for side in sides)
+    return shared / np.maximum(area + other_area - shared, 1e-9)
