@@ -5,17 +5,22 @@ import sys
 from functools import cache
 
 
-@cache
 def has_cuda() -> bool:
-    """Whether NVIDIA's driver is installed and reports a device."""
+    """Whether there is a CUDA device."""
+    return cuda_count() > 0
+
+
+@cache
+def cuda_count() -> int:
+    """How many devices NVIDIA's driver reports, if it is installed."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return False
+        return 0
     count = ctypes.c_int()
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
-        return False
-    return count.value > 0
+        return 0
+    return count.value
 
 
 def resolve(device: str) -> str:

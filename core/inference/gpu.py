@@ -20,7 +20,7 @@ _BATCH = 8
 _BATCH_PIXELS = 2_500_000
 """Keeps a batch of the published models within a few GB."""
 _RUNS_BEFORE_CAPTURE = 2
-"""These warm the libraries up, and spare a capture to pictures whose size keeps changing."""
+"""Spares a capture to pictures whose size keeps changing."""
 _KEPT_SHAPES = 3
 _LAUNCHING = threading.Lock()
 """A capture must not meet the work of another runtime."""
@@ -36,35 +36,49 @@ class GpuRuntime:
         with _device_errors(self._device), _LAUNCHING:
             self.device = f"{_name(self._device)} (half precision)"
             self._decoder = Decoder(_in_half_precision(network), max_people, flip).to(self._device)
+            self._stream = None
+            if self._device.type == "cuda":
+                self._stream = torch.cuda.Stream(self._device)
+                torch.cuda.synchronize(self._device)
 
     def run(self, picture: Picture) -> Floats:
         """The candidates in one picture."""
         return self._finish(self._start([picture], 1))[0]
 
     def run_all(self, pictures: Iterable[Picture]) -> Iterator[Floats]:
-        """The same in batches, each gathered while the one before it runs."""
-        running: _Launcher | None = None
+        """The same in batches, each gathered while the one before it runs.
+
+        A short batch is run at full size, so that a frame's result does not depend on its place.
+        """
+        running: Tensor | None = None
         for shape, alike in groupby(pictures, lambda picture: picture.shape):
             size = min(max(_BATCH_PIXELS // (shape[0] * shape[1]), 1), _BATCH)
-            for batch in _batches(alike, size):
-                done = self._finish(running) if running else ()
-                running = self._start(batch, size if 2 * len(batch) > size else len(batch))
+            while batch := list(islice(alike, size)):
+                done = () if running is None else self._finish(running)
+                running = self._start(batch, size)
                 yield from done
-        if running:
+        if running is not None:
             yield from self._finish(running)
 
-    def _start(self, pictures: list[Picture], size: int) -> "_Launcher":
+    def _start(self, pictures: list[Picture], size: int) -> Tensor:
+        """Rows in host memory, which are filled by the time that ``_finish`` returns them."""
         shape = (size, *pictures[0].shape)
-        with _device_errors(self._device), _LAUNCHING, torch.inference_mode():
+        on_stream = torch.cuda.stream(self._stream) if self._stream is not None else nullcontext()
+        with _device_errors(self._device), _LAUNCHING, torch.inference_mode(), on_stream:
+            self._wait()
             launcher = self._launchers.pop(shape, None)
             launcher = launcher or _Launcher(self._decoder, shape, self._device)
             self._launchers = dict([*self._launchers.items(), (shape, launcher)][-_KEPT_SHAPES:])
-            launcher.start(pictures)
-        return launcher
+            return launcher.start(pictures)
 
-    def _finish(self, launcher: "_Launcher") -> Floats:
+    def _finish(self, rows: Tensor) -> Floats:
         with _device_errors(self._device):
-            return launcher.finish()
+            self._wait()
+        return rows.numpy().copy()
+
+    def _wait(self) -> None:
+        if self._stream is not None:
+            self._stream.synchronize()
 
 
 class _Launcher:
@@ -73,48 +87,34 @@ class _Launcher:
     def __init__(self, decoder: Decoder, shape: tuple[int, ...], device: torch.device) -> None:
         self._decoder = decoder
         self._cuda = device.type == "cuda"
-        self._stream = torch.cuda.Stream(device) if self._cuda else None
         self._staged = torch.zeros(shape, dtype=torch.uint8, pin_memory=self._cuda)
         self._input = torch.empty(shape, dtype=torch.uint8, device=device)
+        self._output = torch.empty(0)
         self._graph: torch.cuda.CUDAGraph | None = None
-        self._runs = self._count = 0
-        self._output = self._result = torch.empty(0)
+        self._runs = 0
 
-    def start(self, pictures: list[Picture]) -> None:
-        self._count = len(pictures)
-        if self._stream:
-            self._stream.synchronize()  # A batch that was abandoned may still be reading.
-        np.stack(pictures, out=self._staged.numpy()[: self._count])
-        with torch.cuda.stream(self._stream) if self._stream else nullcontext():
-            self._input.copy_(self._staged, non_blocking=self._cuda)
-            if self._cuda and self._runs == _RUNS_BEFORE_CAPTURE:
-                self._capture()
-            if self._graph:
-                self._graph.replay()
-            else:
-                self._output = self._decode()
-            self._runs += 1
-            # From CUDA, a copy that does not block lands in pinned memory.
-            self._result = self._output.to("cpu", non_blocking=self._cuda)
-
-    def finish(self) -> Floats:
-        if self._stream:
-            self._stream.synchronize()
-        return self._result.numpy()[: self._count].copy()
+    def start(self, pictures: list[Picture]) -> Tensor:
+        np.stack(pictures, out=self._staged.numpy()[: len(pictures)])
+        self._input.copy_(self._staged, non_blocking=self._cuda)
+        if self._cuda and self._runs == _RUNS_BEFORE_CAPTURE:
+            self._capture()
+        self._runs += 1
+        if self._graph is None:
+            self._output = self._decode()
+        else:
+            self._graph.replay()
+        # From CUDA, a copy that does not block lands in pinned memory.
+        return self._output[: len(pictures)].to("cpu", non_blocking=self._cuda)
 
     def _capture(self) -> None:
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
+        self._decode()  # The libraries set themselves up once a thread, and not in a capture.
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             self._output = self._decode()
         self._graph = graph
 
     def _decode(self) -> Tensor:
         return self._decoder(self._input.permute(0, 3, 1, 2)).rows()
-
-
-def _batches(pictures: Iterator[Picture], size: int) -> Iterator[list[Picture]]:
-    while batch := list(islice(pictures, size)):
-        yield batch
 
 
 def _in_half_precision(network: AdaptivePose) -> AdaptivePose:
@@ -147,4 +147,5 @@ def _device_errors(device: torch.device) -> Iterator[None]:
     except torch.OutOfMemoryError as error:
         raise DeviceError(f"{device} ran out of memory") from error
     except RuntimeError as error:
-        raise DeviceError(f"{device} failed: {str(error).partition(chr(10))[0]}") from error
+        reason = str(error).partition("\n")[0]
+        raise DeviceError(f"{device} failed: {reason}") from error

@@ -75,7 +75,8 @@ class NetworkEstimator:
 
     def _load(self, device: str) -> Runtime:
         if device == "cpu" or self._path.suffix == ".xml":
-            from core.inference.cpu import CpuRuntime, load_graph
+            from core.inference.cpu import CpuRuntime
+            from core.inference.graphs import load_graph
 
             return CpuRuntime(load_graph(self._path), self._choice.max_people, self._flip)
         try:

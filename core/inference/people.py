@@ -73,7 +73,7 @@ def find_people(
         joints=joints if guesses else _only(joints, seen),
         joint_scores=joint_scores,
     )
-    return people[_distinct(outline, people.boxes, guesses | seen.any(1))]
+    return people[_distinct(outline, people.boxes, np.logical_or(guesses, seen.any(1)))]
 
 
 def enclose(joints: Floats, frame: Size) -> Floats:

@@ -36,7 +36,7 @@ def _read_safetensors(path: Path) -> Contents:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            tensors = {key: file.get_tensor(key) for key in file.offset_keys()}
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
     except SafetensorError as error:
         raise ValueError("it is damaged or cut short") from error
     if "architecture" not in metadata:

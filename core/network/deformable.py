@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from core.network.sampling import grid, sample, window
 
@@ -19,12 +18,16 @@ class DeformableConv(nn.Conv2d):
         self.conv_offset_mask = nn.Conv2d(inputs, 27, 3, padding=1)
         for parameter in self.conv_offset_mask.parameters():
             nn.init.zeros_(parameter)
+        self.taps: Tensor
+        self.register_buffer("taps", window(1, self.weight.device)[:, None], persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:
         height, width = features.shape[-2:]
         offset_mask = self.conv_offset_mask(features).float().flatten(2)
         steps = torch.stack([offset_mask[:, 1:18:2], offset_mask[:, 0:18:2]], -1)
-        taps = grid(height, width, features.device).flatten(0, 1) + window(1, steps.device)[:, None]
+        taps = grid(height, width, features.device).flatten(0, 1) + self.taps
         read = sample(features.float(), taps + steps) * offset_mask[:, None, 18:].sigmoid()
-        columns = read.to(features.dtype).flatten(1, 2).unflatten(2, (height, width))
-        return functional.conv2d(columns, self.weight.flatten(1)[..., None, None], self.bias)
+        assert self.bias is not None
+        weight = self.weight.flatten(1).expand(features.shape[0], -1, -1)
+        sums = torch.bmm(weight, read.to(features.dtype).flatten(1, 2)) + self.bias[:, None]
+        return sums.unflatten(2, (height, width))

@@ -166,7 +166,7 @@ def _grouped(conv: nn.Conv2d, taps: Tensor) -> Tensor:
 
 
 class JointHeatmap(nn.Module):
-    """The auxiliary branch. For each joint: a logit and, if refined, the step from cell to joint."""
+    """The auxiliary branch. For each joint: a logit and, if refined, the step from the cell."""
 
     def __init__(self, shape: HeadShape) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Reading feature maps at chosen places. Positions are (x, y) in cells, cell centers being whole."""
+"""Reading feature maps at chosen places: (x, y) in cells, with cell centers at whole numbers."""
 
 import torch
 from torch import Tensor
