@@ -163,6 +163,7 @@ class Desk(QObject):
         setup = Setup(
             self.choice, self.threshold, self._estimators, self._poked.emit, self._said.emit
         )
+        self.results.attach(None)
         if source is None or source is not self.player.clip:
             self.screen.show(None)
         self.frozen, self._live_result = False, None
@@ -171,7 +172,6 @@ class Desk(QObject):
         else:
             self.session = None if source is None else ClipSession(setup, source)
         self.player.attach(self.session if isinstance(self.session, ClipSession) else None)
-        self.results.attach(None)
         if previous:
             previous.stop()
             self._ending.append(previous)

@@ -39,6 +39,11 @@ class Exports(QObject):
         desk.results.summarised.connect(self._update)
         self._update()
 
+    @property
+    def loading(self) -> bool:
+        """Whether a live run is being read, for the dialog that follows."""
+        return self._loader.busy
+
     def export_live_run(self, path: Path) -> None:
         stem = self._preferences.folder() / f"live-{path.stem.rpartition('_')[0]}"
         self._loader.submit(partial(_job_of_file, path), lambda job: self._ask(job, stem))

@@ -59,6 +59,8 @@ class AngleMark:
     points: Floats
     """(3, 2): the end of one arm, the vertex, the end of the other arm."""
     text: str
+    on_right: bool = True
+    """Which side of the vertex the text goes, in the frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +147,8 @@ def draw_scene(
     painter.setOpacity(1)
     if layers.angles:
         for mark in scene.angles:
-            brush.angle(placement.to_surface(mark.points).tolist(), mark)
+            side = 1 if mark.on_right == (placement.scale_x > 0) else -1
+            brush.angle(placement.to_surface(mark.points).tolist(), mark.text, side)
     painter.restore()
 
 
@@ -231,17 +234,17 @@ class _Brush:
             fading.setAlphaF(min(1, 0.1 + 0.8 * (start + stride) / len(steps)))
             self.lines(steps[start : start + stride], fading, 2 * self._unit)
 
-    def angle(self, points: Sequence[Point], mark: AngleMark) -> None:
+    def angle(self, points: Sequence[Point], text: str, side: int) -> None:
         vertex = QPointF(*points[1])
         first, second = (QLineF(vertex, QPointF(*points[end])) for end in (0, 2))
-        radius = min(24 * self._unit, 0.6 * first.length(), 0.6 * second.length())
+        radius = min(20 * self._unit, 0.6 * first.length(), 0.6 * second.length())
         sweep = (first.angleTo(second) + 180) % 360 - 180
         self._painter.setPen(QPen(_WHITE, self._unit))
         self._painter.setBrush(QColor(255, 255, 255, 70))
         circle = QRectF(vertex.x() - radius, vertex.y() - radius, 2 * radius, 2 * radius)
         self._painter.drawPie(circle, round(16 * first.angle()), round(16 * sweep))
-        outside = QLineF.fromPolar(38 * self._unit, first.angle() + sweep / 2 + 180).p2()
-        draw_label(self._painter, mark.text, vertex + outside, self._bounds, _INK, self._unit)
+        beside = vertex + QPointF(side * 52 * self._unit, 0)
+        draw_label(self._painter, text, beside, self._bounds, _INK, self._unit)
 
 
 def draw_label(

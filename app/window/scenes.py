@@ -64,19 +64,23 @@ def overlay_painter(
 
 
 def _angles(poses: Poses, names: tuple[str, ...]) -> Iterator[AngleMark]:
-    for name in names:
-        if name in measures.JOINT_ANGLES:
-            corners = poses.joints[:, measures.JOINT_ANGLES[name]]
-            degrees = measures.joint_angle(corners)
-        elif name in measures.SEGMENT_ANGLES:
-            start, end = (poses.joints[:, j].mean(axis=1) for j in measures.SEGMENT_ANGLES[name])
-            level = start + np.linalg.norm(end - start, axis=1, keepdims=True) * (1, 0)
-            corners, degrees = np.stack([level, start, end], 1), measures.segment_angle(start, end)
-        else:
-            continue
-        side = {"left": "L ", "right": "R "}.get(name.split("_")[0], "")
-        for row in np.flatnonzero(np.isfinite(degrees)):
-            yield AngleMark(corners[row], f"{side}{round(degrees[row])}°")
+    angles = {name: _corners(poses.joints, name) for name in names if name not in measures.SPEEDS}
+    for row in range(len(poses)):
+        known = [(n, at[row], of[row]) for n, (at, of) in angles.items() if np.isfinite(of[row])]
+        known.sort(key=lambda angle: -angle[1][1, 0])
+        for place, (name, corner, degrees) in enumerate(known):
+            side = {"left": "L ", "right": "R "}.get(name.split("_")[0], "")
+            yield AngleMark(corner, f"{side}{round(degrees)}°", on_right=2 * place < len(known))
+
+
+def _corners(joints: Floats, name: str) -> tuple[Floats, Floats]:
+    """(N, 3, 2) the points that an angle is drawn through, and (N,) its degrees."""
+    if name in measures.JOINT_ANGLES:
+        corners = joints[:, measures.JOINT_ANGLES[name]]
+        return corners, measures.joint_angle(corners)
+    start, end = (joints[:, ends].mean(axis=1) for ends in measures.SEGMENT_ANGLES[name])
+    level = start + np.linalg.norm(end - start, axis=1, keepdims=True) * (1, 0)
+    return np.stack([level, start, end], axis=1), measures.segment_angle(start, end)
 
 
 def _trails(poses: Poses, recent: Poses) -> Iterator[tuple[int, Floats]]:

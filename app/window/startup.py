@@ -20,10 +20,7 @@ _DEBIAN_PACKAGES = (
     "libegl1 libgl1 libfontconfig1 libdbus-1-3 libglib2.0-0 libxkbcommon-x11-0 libxcb-cursor0 "
     "libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 libxcb-xkb1"
 )
-_NO_DISPLAY = (
-    "There is no display to open the window on. Run it in a desktop session (or with ssh -X), "
-    "or use the track command, which needs none."
-)
+_CURE = "Run it in a desktop session (or with ssh -X), or use the track command, which needs none."
 
 
 def start_qt(*, display: bool) -> QApplication:
@@ -72,7 +69,7 @@ def _check_display() -> None:
     if os.environ.get("QT_QPA_PLATFORM", "xcb") != "xcb" or os.environ.get("WAYLAND_DISPLAY"):
         return
     if not os.environ.get("DISPLAY"):
-        raise UserError(_NO_DISPLAY)
+        raise UserError(f"There is no display to open the window on. {_CURE}")
     plugins = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath))
     try:
         ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
@@ -91,5 +88,8 @@ def _missing_library(error: Exception) -> UserError:
 def _exit_if_fatal(kind: QtMsgType, _context: QMessageLogContext, _message: str) -> None:
     """Qt aborts when it cannot reach the display, and no exception can stop that."""
     if kind.name == "QtFatalMsg":
-        print(f"adaptivepose: {_NO_DISPLAY}", file=sys.stderr, flush=True)
+        names = ("QT_QPA_PLATFORM", "WAYLAND_DISPLAY", "DISPLAY")
+        tried = ", ".join(f"{name}={os.environ[name]}" for name in names if name in os.environ)
+        print(f"adaptivepose: Qt cannot open the display ({tried}). {_CURE}", file=sys.stderr)
+        sys.stderr.flush()
         os._exit(1)

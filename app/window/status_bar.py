@@ -64,7 +64,7 @@ class StatusBar(QStatusBar):
         if session.analysing and not session.device:
             return "Loading the model…"
         if not isinstance(session, ClipSession):
-            return "Tracking live" if session.analysing else "Not tracking"
+            return "Tracking live" if session.analysing and desk.screen.pace() else ""
         done, total = len(analysis.recording.frames) if analysis else 0, len(session.clip)
         if not session.analysing:
             return f"Analysed {done} of {total} frames"

@@ -33,7 +33,7 @@ class VideoView(QWidget):
         super().__init__()
         self._mirrored = False
         self.editable = False
-        self._badge = self._trouble = self._caption = ""
+        self._badge = self.trouble = self._caption = ""
         self._measuring = False
         self._screen = screen
         self._shot: Shot | None = None
@@ -63,8 +63,8 @@ class VideoView(QWidget):
 
     def show_state(self, badge: str, trouble: str) -> None:
         """A word for the corner, and a line for the middle. Either may be empty."""
-        if (badge, trouble) != (self._badge, self._trouble):
-            self._badge, self._trouble = badge, trouble
+        if (badge, trouble) != (self._badge, self.trouble):
+            self._badge, self.trouble = badge, trouble
             self.update()
 
     def show_caption(self, caption: str) -> None:
@@ -138,8 +138,8 @@ class VideoView(QWidget):
             if self._badge:
                 inside = bounds.adjusted(10, 10, 0, 0)
                 draw_label(painter, self._badge, inside.topLeft(), inside, QColor("#d32f2f"))
-            if self._trouble:
-                draw_label(painter, self._trouble, bounds.center(), whole, QColor("#292d37"), 1.3)
+            if self.trouble:
+                draw_label(painter, self.trouble, bounds.center(), whole, QColor("#292d37"), 1.3)
             if self._caption:
                 below = QPointF(bounds.center().x(), bounds.bottom() - 26)
                 draw_label(painter, self._caption, below, whole, QColor("#f5b83d"), 1.1)

@@ -73,6 +73,7 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     """A label that never reads its text as HTML."""
     made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     made.setProperty("role", role)
+    made.setIndent(0)
     return made
 
 
