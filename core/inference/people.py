@@ -36,9 +36,9 @@ DUPLICATE_SIMILARITY = 0.5
 
 _FEWEST_JOINTS = 3
 _FACE = slice(len(PART_JOINTS[0]))
-_SIDE_MARGIN, _FOOT_MARGIN, _HEAD_MARGIN = 0.07, 0.08, 0.1
+_SIDE_MARGIN, _FOOT_MARGIN, _HEAD_MARGIN = 0.065, 0.09, 0.1
 """From the outermost joints to the box, as shares of the joints' diagonal."""
-_HEAD_PER_FACE = 0.8
+_HEAD_PER_FACE = 0.95
 """From the eyes to the crown in a close-up, as a share of the face joints' width."""
 
 
