@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
-import os
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import av
-import numpy as np
+import cv2
 
 from core.errors import UserError
 from core.video.clip import Clip
-from core.video.decoding import Presenter, decode, open_file, packets, video_stream
+from core.video.decoding import Presenter
 from core.video.frame import Frame
-from core.video.index import NOT_SHOWN, VideoIndex, index_of
+from core.video.index import NOT_SHOWN, index_of
+from core.video.seeking import Decoded, Decoder
 
 CACHE_BYTES = 256_000_000
 """The decoded frames that one reader may keep."""
@@ -25,9 +24,6 @@ CACHE_BYTES = 256_000_000
 _MOST_CACHED = 240
 _KEPT_BEFORE_A_SEEK = 3
 _SEEK_COST_IN_FRAMES = 8
-
-Decoded = Generator[tuple[int, av.VideoFrame], None, None]
-"""Frame numbers with their frames."""
 
 
 class VideoFile(Clip):
@@ -38,7 +34,7 @@ class VideoFile(Clip):
         self.index = index_of(self.path)
         self.times, self.identity = self.index.times, self.index.identity
         self.problem = f"{self.name} {self.index.problem}" if self.index.problem else None
-        with closing(_Decoder(self.path, self.index, threads=1)) as decoder:
+        with closing(Decoder(self.path, self.index, threads=1)) as decoder:
             first = next(decoder.run(0), None)
             if first is None:
                 raise UserError(f"{path} has no frame that can be decoded")
@@ -49,8 +45,8 @@ class VideoFile(Clip):
     def frames(self, start: int = 0) -> Generator[Frame, None, None]:
         if start >= len(self):
             return
-        threads = min(max((os.cpu_count() or 1) // 2, 1), 8)  # The model needs the other cores.
-        with closing(_Decoder(self.path, self.index, threads)) as decoder:
+        threads = min(max(cv2.getNumThreads() // 2, 1), 8)  # The model needs the other cores.
+        with closing(Decoder(self.path, self.index, threads)) as decoder:
             for number, decoded in decoder.run(start):
                 if number >= start:
                     yield self.present(number, decoded)
@@ -61,93 +57,6 @@ class VideoFile(Clip):
     def present(self, number: int, decoded: av.VideoFrame) -> Frame:
         """The ``Frame`` for one of this file's decoded frames."""
         return self._presenter.frame(decoded, number, float(self.times[number]))
-
-
-class _Decoder:
-    """Decodes from any frame on. Frames are known by their packets, never by seek arithmetic."""
-
-    def __init__(self, path: Path, index: VideoIndex, threads: int) -> None:
-        self._path, self._index, self._threads = path, index, threads
-        self._keys = np.flatnonzero(index.packets["key"] & (index.shown_as != NOT_SHOWN))
-        self.wanted_from = 0
-        """Earlier frames are decoded only if others depend on them."""
-        self._open()
-
-    def close(self) -> None:
-        self._container.close()
-
-    def key_frame(self, number: int) -> int:
-        """Where decoding has to start to reach a frame."""
-        keys = self._keys_up_to(number)
-        return int(self._index.shown_as[keys[-1]]) if len(keys) else 0
-
-    def run(self, start: int) -> Decoded:
-        """Frames in rising order, beginning at or before ``start``. This ends any earlier run."""
-        self.wanted_from = start
-        keys = self._keys_up_to(start)
-        # An index may call a packet a key frame that is none, so fall back on earlier ones.
-        for back in (2**n for n in range(len(keys).bit_length())):
-            key = int(keys[-back])
-            if key == 0:
-                break
-            frames = self._decode(key, self._seek(key))
-            first = next((each for each in frames if each[1].key_frame or each[0] > start), None)
-            if first and first[0] <= start:
-                yield first
-                yield from frames
-                return
-        self._rewind()
-        yield from self._decode(0, packets(self._container, self.stream))
-
-    def _keys_up_to(self, number: int) -> np.ndarray:
-        return self._keys[self._index.shown_as[self._keys] <= number]
-
-    def _open(self) -> None:
-        self._container = open_file(self._path)
-        self.stream = video_stream(self._container, str(self._path), self._threads)
-        self._untouched = True
-
-    def _rewind(self) -> None:
-        if not self._untouched:
-            self.close()
-            self._open()
-        self._untouched = False
-
-    def _seek(self, key: int) -> Iterator[av.Packet]:
-        """The packets from number ``key`` on."""
-        row = self._index.packets[key]
-        self._untouched = False
-        for stamp in (row["pts"], row["dts"], row["dts"] - 2 / (self.stream.time_base or 1)):
-            if np.isnan(stamp) or not row["position"]:
-                continue
-            try:
-                self._container.seek(int(stamp), stream=self.stream)
-            except (av.FFmpegError, OverflowError):
-                continue
-            following = packets(self._container, self.stream)
-            for packet in following:
-                if (packet.pos, packet.size) == (row["position"], row["size"]):
-                    return itertools.chain([packet], following)
-                if (packet.pos or 0) > row["position"]:
-                    break
-        self._rewind()
-        return itertools.islice(packets(self._container, self.stream), key, None)
-
-    def _decode(self, first: int, source: Iterator[av.Packet]) -> Decoded:
-        last = NOT_SHOWN
-        for packet in itertools.chain(self._label(first, source), [None]):
-            for frame in decode(self.stream, packet):
-                if frame.pts is not None and frame.pts > last:
-                    last = frame.pts
-                    yield last, frame
-
-    def _label(self, first: int, source: Iterator[av.Packet]) -> Iterator[av.Packet]:
-        """Stamp each packet with its frame's number, which the decoder hands on."""
-        for number, packet in zip(self._index.shown_as[first:], source, strict=False):
-            packet.pts = int(number)
-            skipped = 0 <= number < self.wanted_from
-            self.stream.codec_context.skip_frame = "NONREF" if skipped else "DEFAULT"
-            yield packet
 
 
 class VideoReader:
@@ -162,7 +71,8 @@ class VideoReader:
         self._cache: dict[int, av.VideoFrame] = {}
         self._lock = threading.Lock()
         self._playhead = 0
-        self._decoder = _Decoder(video.path, video.index, threads=min(os.cpu_count() or 1, 8))
+        # A frame that a seek passes over still holds one of FFmpeg's threads.
+        self._decoder = Decoder(video.path, video.index, min(2 * cv2.getNumThreads(), 12))
         self._run: Decoded | None = None
         self._reached = NOT_SHOWN
         self._filler = ThreadPoolExecutor(1, "step-back")
@@ -245,7 +155,7 @@ class VideoReader:
             self._filling = span, self._filler.submit(self._fill, span, cancel), cancel
 
     def _fill(self, span: range, cancel: threading.Event) -> None:
-        with closing(_Decoder(self._video.path, self._video.index, threads=0)) as decoder:
+        with closing(Decoder(self._video.path, self._video.index, threads=0)) as decoder:
             for number, decoded in decoder.run(span.start):
                 if number in span:
                     self._keep(number, decoded)

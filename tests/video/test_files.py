@@ -285,3 +285,22 @@ def test_the_demo_is_whole():
     clip = open_source("demo")
     assert clip.problem is None
     assert sum(1 for _ in clip.frames()) == len(clip) > 100
+
+
+@pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.avi"])
+@pytest.mark.parametrize("place", [0, 30])
+def test_frames_lost_before_the_end_are_never_passed_over_in_silence(tmp_path, name, place):
+    def draw(number, size):
+        return np.random.default_rng(number).integers(0, 255, (*size[::-1], 3), np.uint8)
+
+    path = write_video(tmp_path / name, 60, (32, 32), options=B_FRAMES, draw=draw)
+    with av.open(str(path)) as container:
+        positions = [packet.pos for packet in container.demux()]
+    data = bytearray(path.read_bytes())
+    start, end = positions[place] + 20, positions[place + 3]
+    data[start:end] = bytes(end - start)
+    path.write_bytes(data)
+    clip = open_clip(path)
+    count = sum(1 for _ in clip.frames())
+    assert 20 < count < 60
+    assert clip.problem or count < len(clip)
