@@ -6,7 +6,6 @@ import logging
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
@@ -15,9 +14,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import cv2
+
 from app.batch.job import Job, Outcome, run_job
 from core.errors import UserError, describe
-from core.inference.devices import has_cuda
+from core.inference.devices import cuda_count
 
 Outcomes = Generator[tuple[Job, Outcome], None, None]
 """In the order that the jobs end."""
@@ -44,7 +45,8 @@ def run_in_processes(
     count = min(count, len(jobs))
     devices = _devices(jobs[0].choice.device, count)
     halt = multiprocessing.get_context("spawn").RawValue("b", 0)
-    lanes = [_Lane(devices[n], _cores(n, count), halt) for n in range(count)]
+    cores = max(cv2.getNumThreads() // count, 1)
+    lanes = [_Lane(device, cores, halt) for device in devices]
     waiting, idle = deque(jobs), list(lanes)
     running: dict[Future[Outcome], tuple[Job, _Lane]] = {}
     try:
@@ -96,31 +98,15 @@ def _outcome(job: Job, result: Callable[[], Outcome]) -> Outcome:
 
 def _devices(device: str, count: int) -> list[str]:
     """A device for each process: the GPUs in turn, unless the user has named one."""
-    if device in ("auto", "cuda") and (gpus := _gpu_count()) > 1:
+    if device in ("auto", "cuda") and (gpus := cuda_count()) > 1:
         return [f"cuda:{n % gpus}" for n in range(count)]
     return [device] * count
-
-
-def _gpu_count() -> int:
-    if not has_cuda():
-        return 0
-    import torch
-
-    return torch.cuda.device_count()
-
-
-def _cores(lane: int, count: int) -> list[int]:
-    """This process's share of the cores, where the system can confine it to them."""
-    cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
-    if len(cores) < count:
-        return []
-    return cores[lane * len(cores) // count : (lane + 1) * len(cores) // count]
 
 
 class _Lane:
     """One worker process, started when first needed and again after ``close``."""
 
-    def __init__(self, device: str, cores: list[int], halt: Any) -> None:
+    def __init__(self, device: str, cores: int, halt: Any) -> None:
         context = multiprocessing.get_context("spawn")
         self.share = context.RawValue("d", 0.0)
         self._device = device
@@ -144,10 +130,9 @@ _shared: list[Any] = []
 """In a worker process: its lane's share, and the flag that halts every lane."""
 
 
-def _begin(cores: list[int], share: Any, halt: Any) -> None:
+def _begin(cores: int, share: Any, halt: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform == "linux" and cores:
-        os.sched_setaffinity(0, cores)
+    cv2.setNumThreads(cores)  # The models take their number of threads from OpenCV.
     _shared[:] = share, halt
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -86,7 +86,7 @@ def test_workers_match_a_serial_run_and_outlive_a_crash(track, start, tmp_path, 
 
 
 def test_workers_take_the_gpus_in_turn(monkeypatch):
-    monkeypatch.setattr(workers, "_gpu_count", lambda: 2)
+    monkeypatch.setattr(workers, "cuda_count", lambda: 2)
     assert workers._devices("auto", 3) == ["cuda:0", "cuda:1", "cuda:0"]
     assert workers._devices("cuda:1", 2) == ["cuda:1", "cuda:1"]
     assert workers._devices("cpu", 2) == ["cpu", "cpu"]
