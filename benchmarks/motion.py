@@ -9,7 +9,7 @@ import numpy as np
 
 from core.poses import Floats, Poses
 from core.recording import Recording
-from core.skeleton import PART_JOINTS
+from core.skeleton import MIRRORED_JOINTS, PART_JOINTS
 from core.store import Store
 
 SIZE = (1920, 1080)
@@ -42,7 +42,7 @@ def walker(times: Floats, start_x: float = 300, speed: float = 0, stride_hz: flo
         joints[:, 5 + side :: 2] = np.stack([shoulder, elbow, wrist, hip, knee, ankle], axis=1)
     points = np.stack([joints.real, joints.imag], axis=-1).astype(np.float32)
     middle = np.stack([pelvis.real, pelvis.imag], axis=-1)
-    boxes = np.hstack([middle - (100, 190), middle + (100, 212)])
+    boxes = np.hstack([middle, middle]) + np.array([-100, -190, 100, 212])
     return replace(
         Poses.from_boxes(boxes, np.full(len(times), 0.9)),
         joints=points,
@@ -56,6 +56,18 @@ def with_noise(poses: Poses, pixels: float, unseen: float = 0, seed: int = 0) ->
     random = np.random.default_rng(seed)
     joints = poses.joints + pixels * random.standard_normal(poses.joints.shape, np.float32)
     joints[random.random(joints.shape[:2]) < unseen] = np.nan
+    return replace(poses, joints=joints)
+
+
+def with_flips(times: Floats, poses: Poses, every_s: float = 3, seed: int = 0) -> Poses:
+    """Now and then the legs, the arms or all joints change sides, for up to half a second."""
+    random = np.random.default_rng(seed)
+    joints = poses.joints.copy()
+    for earliest in np.arange(times[0], times[-1], every_s):
+        first = min(times.searchsorted(earliest + random.uniform(0, every_s - 1)), len(times) - 1)
+        rows = slice(first, times.searchsorted(times[first] + random.uniform(0, 0.7) ** 2, "right"))
+        part = (slice(13, 17), slice(7, 11), slice(0, 17))[random.integers(3)]
+        joints[rows, part] = poses.joints[rows, MIRRORED_JOINTS[part]]
     return replace(poses, joints=joints)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from core.analysis.filters import body_sizes
 from core.analysis.identities import DELETED, span
 from core.analysis.view import Analysis, Person
 from core.poses import Floats
@@ -55,8 +56,7 @@ def next_doubt(
 
 def _breaks(analysis: Analysis, person: Person, row_times: Floats) -> Iterator[Doubt]:
     poses = analysis.recording.poses
-    boxes = poses.boxes[person.rows]
-    sizes = np.maximum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
+    sizes = body_sizes(poses.boxes[person.rows])
     steps = np.diff(row_times[person.rows])
     moved = np.hypot(*np.diff(poses.centers[person.rows], axis=0).T)
     jumps = moved > np.maximum(sizes[1:], sizes[:-1]) * (_JUMP + _JUMP_PER_S * steps)

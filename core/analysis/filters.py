@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from core.analysis import smoothing
+from core.analysis import flips, smoothing
 from core.analysis.edits import MoveJoint
 from core.analysis.excerpt import Excerpt, Origin
 from core.analysis.gaps import fill_gaps, frames_to_fill
@@ -21,8 +21,14 @@ _PART_LEADS = [joints[0] for joints in PART_JOINTS]
 
 def reach_s(settings: Settings) -> float:
     """How much video on each side of a frame the filters look at."""
-    reach = settings.max_gap_s + settings.smooth * smoothing.reach_s(settings.cutoff_hz)
+    smoothed = settings.smooth * smoothing.reach_s(settings.cutoff_hz)
+    reach = settings.max_gap_s + max(smoothed, settings.mend_flips * flips.REACH_S)
     return reach * settings.slow_motion
+
+
+def body_sizes(boxes: Floats) -> Floats:
+    """The longer side of each box: the unit in which motion and jitter are judged."""
+    return np.maximum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
 
 
 def finish(
@@ -47,8 +53,11 @@ def finish(
         rows[measured] = column
         return rows
 
+    body_size = max(float(np.median(body_sizes(raw.boxes))), 1)
     by_user = (labels.swapped[:, None] >> np.arange(len(JOINTS)) & 1).astype(bool)
     mirrored = by_user
+    if settings.mend_flips:
+        mirrored = by_user ^ flips.find_flips(real_times[measured], raw.joints, body_size)
     points = spread(_pack(raw, mirrored), np.nan)
     scores = np.where(mirrored, raw.joint_scores[:, MIRRORED_JOINTS], raw.joint_scores)
     scores = spread(scores, 0 * scores[0])
@@ -63,7 +72,7 @@ def finish(
     if settings.max_gap_s:
         points = fill_gaps(real_times, points, settings.max_gap_s)
     if settings.smooth:
-        points = smoothing.smooth(real_times, points, settings.cutoff_hz)
+        points = smoothing.smooth(real_times, points, settings.cutoff_hz, body_size)
     for place, position in pins.items():
         if not np.isnan(position[0]):
             points[place], scores[place], origins[place] = position, 1, Origin.EDITED

@@ -16,8 +16,8 @@ from core.video.decoding import open_file, video_stream
 from core.video.file import VideoFile
 
 _SAMPLE_RATE = 48_000
-_LEAD_IN_S = 0.5
-"""Decoders need some of what came before, so start this early and cut afterwards."""
+_MARGIN_S = 1.0
+"""Decoders need some of what came before, so read this much more and cut afterwards."""
 
 
 class Sound:
@@ -56,25 +56,29 @@ class Sound:
     def _cut(self, start_s: float, length_s: float) -> Iterator[av.AudioFrame]:
         """Silence stands in wherever the source's timestamps leave a hole."""
         graph = None
-        for frame in self._decode(start_s - _LEAD_IN_S, start_s + length_s):
+        for frame in self._decode(start_s - _MARGIN_S, start_s + length_s + _MARGIN_S):
             graph = graph or self._graph(frame, start_s, length_s)
             try:
                 graph.push(frame)
+            except av.EOFError:  # The cut is complete.
+                break
             except av.ArgumentError as error:
                 raise UserError("The video's sound changes format midway: export a part") from error
             yield from _drain(graph)
         if graph:
-            graph.push(None)
+            with suppress(av.EOFError):
+                graph.push(None)
             yield from _drain(graph)
 
     def _decode(self, start_s: float, end_s: float) -> Iterator[av.AudioFrame]:
         """What can be read: the sound of a damaged file is as patchy as its picture."""
         with suppress(av.FFmpegError):
             for packet in self._input.demux(self._track):
-                time_s = None if packet.pts is None else packet.pts * (packet.time_base or 0)
-                if time_s is not None and time_s > end_s + _LEAD_IN_S:
+                tick = float(packet.time_base or 0)
+                time_s = np.nan if packet.pts is None else packet.pts * tick
+                if time_s > end_s:
                     return
-                if time_s is None or time_s >= start_s - _LEAD_IN_S:
+                if not time_s + (packet.duration or 0) * tick < start_s:
                     with suppress(av.FFmpegError):
                         yield from self._track.decode(packet)
 
@@ -88,7 +92,7 @@ class Sound:
         )
         graph.link_nodes(
             source,
-            graph.add("asettb", "sr"),
+            graph.add("asettb", "1/sr"),
             graph.add("asetpts", f"PTS-({start_s:.6f})/TB"),
             graph.add("atrim", f"start=0:end={length_s:.6f}"),
             graph.add("aresample", f"{_SAMPLE_RATE}:async=1:min_hard_comp=0.02:first_pts=0"),

@@ -28,7 +28,8 @@ def write(job: Job, path: Path) -> None:
             places = batch.frames.searchsorted(batch.rows.frames)
             times = TABS.numbers(batch.times / settings.slow_motion, SECOND)
             cells = TABS.numbers(spread(markers, places, len(batch.frames)), _METRE)
-            file.write(lines(TABS.numbers(batch.frames + 1), times, cells))
+            # Without a closing tab, OpenSim loses the last cell of a row if it is empty.
+            file.write(lines(TABS.numbers(batch.frames + 1), times, cells, b"\t"))
 
 
 def _header(job: Job, person: int) -> bytes:
@@ -46,6 +47,6 @@ def _header(job: Job, person: int) -> bytes:
         list(facts),
         [str(value) for value in facts.values()],
         ["Frame#", "Time", *(cell for marker in MARKERS for cell in (marker, "", ""))],
-        ["", "", *(f"{axis}{number + 1}" for number in range(len(MARKERS)) for axis in "XYZ")],
+        ["", "", *(f"{axis}{number + 1}" for number in range(len(MARKERS)) for axis in "XYZ"), ""],
     )
     return b"".join(map(TABS.header, rows))
