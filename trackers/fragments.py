@@ -7,10 +7,10 @@ import numpy as np
 from core.poses import Floats, Ints, paired_overlap
 from core.recording import Recording
 
-CLEAR_SCORE = 0.7
+CLEAR_SCORE = 0.6
 """As a share of the mean score of the row's track."""
 CLEAR_OVERLAP = 0.6
-SHORTEST_S = 0.2
+SHORTEST_S = 0.15
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,13 +16,13 @@ CONTEXT_S = 1.5
 MOST_CANDIDATES = 256
 """How many later starts each end is tried against, which keeps the work linear in the length."""
 
-JOIN_ODDS = 5.5
+JOIN_ODDS = 5.0
 ACROSS_COST = 1.0
-FOOT_COST = 0.5
+FOOT_COST = 0.4
 SPEED_COST = 1.0
-HEIGHT_COST = 0.4
-GAP_COST = 0.5
-LOG_GAP_COST = 0.7
+HEIGHT_COST = 0.3
+GAP_COST = 0.65
+LOG_GAP_COST = 0.3
 LIVE_ODDS = 1.0
 STAY_WEIGHT = 1.2
 

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite
 
 from core.poses import Floats, Ints
 from core.recording import Recording
+from trackers.camera import steadied
 from trackers.fragments import cut, label_rows
 from trackers.joins import Candidates, across_gaps
 
@@ -44,7 +45,7 @@ def link_tracks(recording: Recording) -> Links:
     fragments = cut(recording)
     if not len(fragments):
         return Links(recording.poses.ids.copy(), ())
-    candidates = across_gaps(recording, fragments)
+    candidates = across_gaps(steadied(recording), fragments)
     chosen = _choose(candidates, len(fragments))
     chains = _chains(chosen, len(fragments))
     ids = label_rows(recording, fragments, chains)

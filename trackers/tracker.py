@@ -26,7 +26,7 @@ OVERLAP_WEIGHT = 2.5
 SCORE_CHANGE_COST = 4.0
 ABSENCE_COST = 0.3
 POSE_WEIGHT = 4.0
-CLEAR_OVERLAP = 0.25
+APART_OVERLAP = 0.25
 """Somebody who overlaps nobody by more than this is reported from their first frame."""
 DUPLICATE_COST = 0.75
 """The extra score needed to start a track, for each unit of overlap with another person."""
@@ -150,7 +150,7 @@ class PoseTracker:
         new["smoothing"] = np.nan
         count = len(self._tracks)
         self._tracks = np.concatenate([self._tracks, new])
-        self._confirm(count + np.flatnonzero(first_frame | (overlap < CLEAR_OVERLAP)))
+        self._confirm(count + np.flatnonzero(first_frame | (overlap < APART_OVERLAP)))
         return rows
 
     def _confirm(self, rows: Ints) -> None:
