@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import re
 import warnings
 from collections.abc import Generator, Sequence
@@ -14,9 +15,14 @@ from PIL import ExifTags, Image
 
 from core.errors import UserError
 from core.video.clip import DEFAULT_FRAME_RATE, Clip
-from core.video.frame import MOST_PIXELS, Frame, Size, check_size
+from core.video.frame import MOST_PIXELS, Frame, Picture, Size, check_size, resize
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+
+_PAIRS_COMPARED = 5
+_THUMBNAIL = (24, 24)
+_MOST_CHANGE = 28
+"""Between a video's neighbouring frames, in grey levels. Unrelated photos differ by twice this."""
 
 _SIDEWAYS = {5, 6, 7, 8}
 """EXIF orientations that exchange width and height."""
@@ -34,7 +40,7 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
 
 
 class Pictures(Clip):
-    """Pictures of one size are a video's frames. Those of several sizes are unrelated stills."""
+    """A video's frames if they have one size and each resembles the next; otherwise stills."""
 
     def __init__(self, path: Path, files: Sequence[Path]) -> None:
         self.path = path.absolute()
@@ -50,9 +56,9 @@ class Pictures(Clip):
             raise UserError(f"{files[0]} is not a picture, or is too damaged to open")
         self.identity = digest.hexdigest()
         self.size = readable[0]
-        self.stills = len(files) == 1 or len(set(readable)) > 1
-        self.times = np.arange(len(files)) / (1.0 if self.stills else DEFAULT_FRAME_RATE)
         self._readable = [size is not None for size in sizes]
+        self.stills = len(set(readable)) > 1 or not self._continuous()
+        self.times = np.arange(len(files)) / (1.0 if self.stills else DEFAULT_FRAME_RATE)
         if None in sizes:
             self.problem = f"{self._files[sizes.index(None)].name} in {self.name} is damaged"
 
@@ -75,12 +81,28 @@ class Pictures(Clip):
         """Nothing is held open."""
 
     def _read(self, index: int) -> Frame | None:
-        if not self._readable[index]:
-            return None
-        picture = cv2.imdecode(np.fromfile(self._files[index], np.uint8), cv2.IMREAD_COLOR)
+        picture = self._decode(index, cv2.IMREAD_COLOR)
         if picture is None:
             return None
-        return Frame.from_picture(np.asarray(picture, np.uint8), index, float(self.times[index]))
+        return Frame.from_picture(picture, index, float(self.times[index]))
+
+    def _decode(self, index: int, how: int) -> Picture | None:
+        if not self._readable[index]:
+            return None
+        picture = cv2.imdecode(np.fromfile(self._files[index], np.uint8), how)
+        return None if picture is None else np.asarray(picture, np.uint8)
+
+    def _continuous(self) -> bool:
+        """Whether neighbours look alike, judged from a few pairs."""
+        numbers = np.flatnonzero(self._readable).tolist()
+        pairs = list(itertools.pairwise(numbers))
+        changes = []
+        for pair in pairs[:: len(pairs) // _PAIRS_COMPARED + 1]:
+            both = (self._decode(number, cv2.IMREAD_GRAYSCALE) for number in pair)
+            small = [resize(picture, _THUMBNAIL) for picture in both if picture is not None]
+            if len(small) == 2:
+                changes.append(np.abs(small[0].astype(int) - small[1]).mean())
+        return bool(changes and np.median(changes) < _MOST_CHANGE)
 
 
 def _size_of(file: Path) -> Size | None:

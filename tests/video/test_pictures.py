@@ -37,6 +37,14 @@ def test_pictures_of_several_sizes_are_stills_in_their_own_pixels(tmp_path):
     assert [frame.size for frame in clip.frames()] == sizes
 
 
+def test_unrelated_photos_from_one_camera_are_stills(tmp_path):
+    for number in range(4):
+        scene = np.random.default_rng(number).integers(0, 255, (4, 4, 3), np.uint8)
+        save(tmp_path / f"{number}.jpg", cv2.resize(scene, SIZE, interpolation=cv2.INTER_NEAREST))
+    assert open_clip(tmp_path).stills
+    assert open_clip(tmp_path / "0.jpg").stills
+
+
 def test_a_phone_photo_is_upright(tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
