@@ -96,10 +96,18 @@ class Receipt:
         """Whether the CSV was written from the clip as it is now, by this method."""
         return self._read() == self._finished(method) and self.output.is_file()
 
+    def begin(self) -> None:
+        """Note that the CSV is about to be replaced."""
+        if "method" in self._read():
+            self._write({"source": self._owner})
+
     def finish(self, method: dict[str, Any]) -> None:
         """Note that the CSV is complete."""
+        self._write(self._finished(method))
+
+    def _write(self, content: dict[str, Any]) -> None:
         with atomic(self._file) as draft:
-            draft.write_text(json.dumps(self._finished(method)), "utf-8")
+            draft.write_text(json.dumps(content), "utf-8")
 
     def _finished(self, method: dict[str, Any]) -> dict[str, Any]:
         return {"source": self._owner, "state": self._state, "method": method}

@@ -57,6 +57,8 @@ def track_many(
         for receipt in name_outputs(entries, folder)
         if not receipt.is_finished(method)
     }
+    for receipt in receipts.values():
+        receipt.begin()
     tracked, failed, notices = 0, 0, set()
     with stop_on_interrupt() as stop, progress_bar("") as show:
 
