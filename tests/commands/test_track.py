@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 
 import pytest
 
@@ -117,6 +118,29 @@ def test_a_data_folder_that_cannot_be_made_is_named(track, tmp_path, monkeypatch
     status, _, err = track(video)
     assert (status, err.count("\n")) == (1, 1)
     assert "results" in err
+
+
+@contextmanager
+def disk_with_room_for(size):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_full_disk_gets_one_line_and_loses_nothing(track, estimator, tmp_path):
+    video, output = write_video(tmp_path / "v.mp4", 100), tmp_path / "out.csv"
+    for culprit in ("results file", "out.csv"):
+        output.write_text("precious")
+        with disk_with_room_for(50_000):
+            status, _, err = track(video, "-o", output)
+        assert (status, err.count("\n"), output.read_text()) == (1, 1, "precious")
+        assert culprit in err
+        assert track(video, "-o", output)[0] == 0
+    assert len(estimator.seen) == 100
 
 
 def test_damaged_videos_give_results_or_one_line(track, tmp_path):
