@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from app.window.estimators import Estimators
 from app.window.player import Player
 from app.window.results import Results
 from app.window.scenes import TRAIL_S, make_scene
-from app.window.screen import Screen
+from app.window.screen import Screen, Shot
 from app.window.sessions import ClipSession, LiveSession, Notice, Session, Setup
 from app.window.worker import Worker
 from core.errors import UserError, describe
@@ -212,8 +211,7 @@ class Desk(QObject):
             recent = self.live.recent(TRAIL_S).poses if trailing else result.poses
             scene = make_scene(result.poses, recent, self.results.names, look)
             in_sequence = self.live.tracking and not self.frozen
-            shot = self.screen.prepare(result.frame, result.captured_at, in_sequence)
-            self.screen.show(replace(shot, scene=scene))
+            self.screen.show(Shot(result.frame, result.captured_at, in_sequence, scene))
 
     def _show_chosen(self) -> None:
         self.screen.change_look(chosen=self.results.chosen)

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from app.window.desk import Desk
 from app.window.main_window import MainWindow
+from app.window.sessions import Notice
 
 _SWITCH_INTERVAL_S = 0.001
 """The window waits this long for the interpreter after each Qt call, while a thread is busy."""
@@ -32,6 +33,11 @@ def open_window(desk: Desk, source: str | None) -> MainWindow:
     return window
 
 
+def _print_warning(notice: Notice) -> None:
+    if notice.warning:
+        print(f"adaptivepose: {notice.text}", file=sys.stderr)
+
+
 def run_window(desk: Desk, source: str | None) -> int:
     """Return the exit status. An interrupt closes the window and keeps all results."""
     window = open_window(desk, source)
@@ -43,6 +49,7 @@ def run_window(desk: Desk, source: str | None) -> int:
         desk.warn(f"Something went wrong ({kind.__name__}: {error}). Your results are kept.")
 
     sys.excepthook = report
+    desk.noticed.connect(_print_warning)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QApplication.exit(0))
     try:

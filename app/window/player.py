@@ -207,7 +207,7 @@ class Player(QObject):
             self._close_reader()
             self._reader = clip, clip.reader()
         frame = self._reader[1].frame(index)
-        shot = self._screen.prepare(frame, since, in_sequence)
+        shot = Shot(frame, since, in_sequence, picture=self._screen.scaled(frame))
         if analysis and frame.index <= last_analysed(analysis):
             return replace(shot, scene=scene_at(analysis, frame, self._screen.look)), True
         return shot, False

@@ -16,8 +16,8 @@ from core.analysis.measures import Series
 from core.poses import Floats
 
 _SCROLL_BAR = 10
-_MOST_SMOOTH_POINTS = 1200
-"""Antialiasing more than this many would hold the window up."""
+_MOST_POINTS = 1200
+"""Drawing more would show no more, and would hold the window up."""
 
 
 class Plot(pyqtgraph.PlotWidget):
@@ -27,21 +27,20 @@ class Plot(pyqtgraph.PlotWidget):
 
     def __init__(self) -> None:
         super().__init__(enableMenu=False)
-        self._times: Floats = np.empty(0)
         item = self.getPlotItem()
         item.hideAxis("bottom")
         item.hideButtons()
         item.layout.setContentsMargins(0, 4, MARGIN + _SCROLL_BAR, 4)
         item.getAxis("left").setWidth(GUTTER)
-        item.getAxis("left").setStyle(maxTickLevel=1, maxTextLevel=1)
-        item.showGrid(y=True, alpha=0.5)
-        self._curves = [item.plot(connect="finite") for _ in range(2)]
+        item.getAxis("left").setStyle(maxTickLevel=0)
+        item.getAxis("left").setTickDensity(1.8)
+        item.showGrid(y=True, alpha=0.35)
+        item.disableAutoRange()
+        self._curves = [pyqtgraph.PlotCurveItem() for _ in range(2)]
         for curve in self._curves:
-            curve.setDownsampling(auto=True, method="peak")
-            curve.setClipToView(True)
-            curve.opts["autoDownsampleFactor"] = 1.0
-            curve.curve.setSegmentedLineMode("on")
-        for slow in (item.getAxis("left"), *(curve.curve for curve in self._curves)):
+            curve.setSegmentedLineMode("on")
+            item.addItem(curve)
+        for slow in (item.getAxis("left"), *self._curves):
             slow.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
         self._playhead = pyqtgraph.InfiniteLine(-1)
         item.addItem(self._playhead, ignoreBounds=True)
@@ -58,26 +57,27 @@ class Plot(pyqtgraph.PlotWidget):
         for curve, colour in zip(self._curves, (colours.left, colours.right), strict=True):
             curve.setPen(colour, width=2)
 
-    def show_series(self, series: Sequence[Series]) -> None:
-        self._times = series[0].times if series else np.empty(0)
-        for curve, each in zip(self._curves, series, strict=False):
-            curve.setData(each.times, each.values, connect="finite")
+    def show_series(self, series: Sequence[Series], first: float, last: float) -> None:
+        """Draw the part between two times, on an axis that suits the whole."""
         for curve in self._curves[len(series) :]:
             curve.setData([], [])
+        for curve, each in zip(self._curves, series, strict=False):
+            start, stop = each.times.searchsorted([first, last])
+            inside = slice(max(start - 1, 0), stop + 1)
+            times, values = each.times[inside], each.values[inside]
+            few = len(times) <= _MOST_POINTS
+            points = (times, values) if few else _envelope(times, values)
+            curve.setData(*points, connect="finite", antialias=few)
+        self.setXRange(first, last, padding=0)
         values = np.concatenate([[], *(each.values for each in series)])
         if np.isfinite(values).any():
-            low, high = np.nanmin(values), np.nanmax(values)
-            self.setYRange(low, max(high, low + 1), padding=0.08)
+            low, high = float(np.nanmin(values)), float(np.nanmax(values))
+            spare = max(0.08 * (high - low), 0.01 * abs(high), 0.01)
+            self.setYRange(low - spare, high + spare, padding=0)
 
-    def show_span(self, first: float, last: float) -> None:
-        points = np.ptp(self._times.searchsorted([first, last]))
-        for curve in self._curves:
-            smooth = bool(points <= _MOST_SMOOTH_POINTS)
-            curve.opts["antialias"] = curve.curve.opts["antialias"] = smooth
-        self.setXRange(first, last, padding=0)
-
-    def show_playhead(self, time_s: float) -> None:
-        self._playhead.setValue(time_s)
+    def show_playhead(self, time_s: float | None) -> None:
+        self._playhead.setVisible(time_s is not None)
+        self._playhead.setValue(time_s or 0)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.mouseMoveEvent(event)
@@ -89,3 +89,10 @@ class Plot(pyqtgraph.PlotWidget):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
+
+
+def _envelope(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The least and the most of each stretch. pyqtgraph's own would blank any that has a gap."""
+    starts = np.linspace(0, len(times), _MOST_POINTS // 2, endpoint=False, dtype=int)
+    ends = [end.reduceat(values, starts) for end in (np.fmin, np.fmax)]
+    return np.repeat(times[starts], 2), np.column_stack(ends).ravel()

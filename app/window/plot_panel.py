@@ -63,8 +63,8 @@ class PlotPanel(Panel):
 
     def show_span(self, first: float, last: float) -> None:
         self._span = first, last
-        if self.plot:
-            self.plot.show_span(first, last)
+        if self.plot and self.isVisible() and not self._desk.live:
+            self.plot.show_series(self.series, first, last)
 
     def stop(self) -> None:
         self._worker.close()
@@ -107,10 +107,10 @@ class PlotPanel(Panel):
             self._layout.takeAt(1)
             self._layout.addWidget(self.plot, 1)
         if self.plot:
-            self.plot.show_series(series)
             shot = self._desk.screen.shot
             now = shot.frame.time_s if shot else 0
-            self.plot.show_span(*((now - RECENT_S, now) if self._desk.live else self._span))
+            span = (now - RECENT_S, now) if self._desk.live else self._span
+            self.plot.show_series(series, *span)
         self._show_extent()
         self._show_readings()
 
@@ -130,8 +130,8 @@ class PlotPanel(Panel):
             if self._desk.live and not self._desk.frozen:
                 found = series.values[-1:]
             reading.setText(self._side(place) + _amount(found[0] if len(found) else np.nan, series))
-        if self.plot and not self._desk.live:
-            self.plot.show_playhead(shot.frame.time_s)
+        if self.plot:
+            self.plot.show_playhead(None if self._desk.live else shot.frame.time_s)
 
     def _show_extent(self) -> None:
         """The least and the most, over the marked range if there is one."""
@@ -153,5 +153,5 @@ def _measure(analysis: Analysis, person: int, names: tuple[str, ...]) -> list[Se
 def _amount(value: float, series: Series) -> str:
     if np.isnan(value):
         return "\N{EN DASH}"
-    number = f"{value:.2f}" if series.unit == "m/s" else str(round(value))
+    number = f"{value:.2f}" if series.unit.startswith("m") else str(round(value))
     return number + (series.unit if series.unit == "°" else f" {series.unit}")

@@ -30,11 +30,12 @@ _DOUBTS = {
 
 class Repairs(QObject):
     explained = Signal(str)
-    """Why the moment at the playhead is doubtful."""
+    """Why the moment at the playhead is doubtful, or what was just done."""
 
     def __init__(self, window: QWidget, desk: Desk) -> None:
         super().__init__(window)
         self._window, self._results, self._player = window, desk.results, desk.player
+        self._screen = desk.screen
         make, standard, edit = partial(action, self), QKeySequence.StandardKey, desk.results.edit
         self.undo = make("&Undo", partial(edit, Workbench.undo), "undo", standard.Undo)
         self.redo = make("&Redo", partial(edit, Workbench.redo), "redo", "Ctrl+Shift+Z; Ctrl+Y")
@@ -60,8 +61,9 @@ class Repairs(QObject):
 
     def move_joint(self, person: int, joint: int, position: tuple[float, float] | None) -> None:
         """With no position, the joint is marked as unseen."""
-        frame = self._player.index
-        self._results.edit(lambda bench: bench.move_joint(person, frame, joint, position))
+        if shot := self._screen.shot:
+            frame = shot.frame.index
+            self._results.edit(lambda bench: bench.move_joint(person, frame, joint, position))
 
     def _with_menu(self, owner: QAction, fill: Callable[[QMenu, int], None]) -> QAction:
         menu = QMenu(self._window)
@@ -78,8 +80,10 @@ class Repairs(QObject):
 
     def _apply(self, change: Callable[..., object], *details: object) -> None:
         """Call a ``Workbench`` method for the chosen person."""
-        if (person := self._results.chosen) is not None:
-            self._results.edit(lambda bench: change(bench, person, *details))
+        person, bench = self._results.chosen, self._results.bench
+        if bench and person and self._results.edit(lambda _: change(bench, person, *details)):
+            keys = self.undo.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+            self.explained.emit(f"{bench.undo_title}: done. {keys} takes it back")
 
     def _rename(self) -> None:
         if (person := self._results.chosen) is not None:

@@ -94,29 +94,32 @@ class Results(QObject):
         """Take in the last of the results."""
         self.growing = False
         self._timer.stop()
-        self._load()
+        self._loader.submit(partial(self._read, None), self._take)
 
     def refresh(self) -> None:
-        if not self._loader.busy:
-            self._load()
+        if self.growing and not self._loader.busy:
+            self._loader.submit(partial(self._read, self.analysis), self._take)
 
     def choose(self, person: int | None) -> None:
         if person != self.chosen:
             self.chosen = person
             self.chosen_changed.emit()
 
-    def edit(self, change: Callable[[Workbench], object]) -> None:
-        """Change the workbench, or say why that makes no sense."""
+    def edit(self, change: Callable[[Workbench], object]) -> bool:
+        """Change the workbench. If that makes no sense, say why and return False."""
         if not self.bench:
-            return
+            return False
         try:
-            self.bench.refresh()
+            if self._recent:
+                self.bench.refresh()
             change(self.bench)
         except (UserError, OSError) as error:
             self.failed.emit(describe(error))
+            return False
         self._loader.forget()
         self._rest_until = 0.0
-        self._take(self._recent_analysis() if self._recent else self.bench.analysis)
+        self._take(self._recent_analysis() if self._recent else self.bench.refresh())
+        return True
 
     def configure(self, **changes: Any) -> None:
         """Change some of the analysis's settings."""
@@ -134,10 +137,12 @@ class Results(QObject):
         self._summariser.close()
         self._scaler.close()
 
-    def _load(self) -> None:
-        if self.bench:
-            read = self._recent_analysis if self._recent else self.bench.refresh
-            self._loader.submit(read, self._take)
+    def _read(self, known: Analysis | None) -> Analysis:
+        """On the loader's thread: the newest analysis, which is ``known`` if no frame is new."""
+        assert self.bench
+        if known and self.bench.store.next_frame == last_analysed(known) + 1:
+            return known
+        return self._recent_analysis() if self._recent else self.bench.refresh()
 
     def _recent_analysis(self) -> Analysis:
         assert self.bench and self._recent
@@ -148,8 +153,10 @@ class Results(QObject):
         chosen = self.summary.people.get(self.chosen or 0)
         if chosen and before and before.links is not analysis.links:
             self.choose(same_person(chosen, analysis))
-        self.changed.emit()
-        if not self.growing or time.monotonic() >= self._rest_until:
+        if analysis is not before:
+            self.changed.emit()
+        rested = not self.growing or time.monotonic() >= self._rest_until
+        if rested and analysis is not self.summary.analysis:
             self._summarise()
 
     def _summarise(self) -> None:

@@ -64,7 +64,7 @@ def overlay_painter(
 
 
 def _angles(poses: Poses, names: tuple[str, ...]) -> Iterator[AngleMark]:
-    angles = {name: _corners(poses.joints, name) for name in names if name not in measures.SPEEDS}
+    angles = {name: _corners(poses.joints, name) for name in names if name in measures.ANGLE_JOINTS}
     for row in range(len(poses)):
         known = [(n, at[row], of[row]) for n, (at, of) in angles.items() if np.isfinite(of[row])]
         known.sort(key=lambda angle: -angle[1][1, 0])

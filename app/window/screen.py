@@ -8,32 +8,27 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import cv2
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QImage
 
-from app.window.overlay import Scene, image_over
+from app.window.overlay import Scene
 from app.window.scenes import Look
-from core.video.frame import Frame, Size
+from core.video.frame import Frame, Picture, Size, resize
 
 _METERED_S = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """A frame, its pixels as the screen wants them, and the scene that was found in it."""
+    """A frame, with the scene that was found in it."""
 
     frame: Frame
-    image: QImage
     since: float
     """The ``time.perf_counter`` at which it was captured or asked for."""
-    scene: Scene = field(default_factory=Scene)
-    in_sequence: bool = False
+    in_sequence: bool
     """Whether frames skipped since the last shot count as dropped."""
-
-
-def render(frame: Frame, size: Size) -> QImage:
-    return image_over(cv2.cvtColor(frame.render(size), cv2.COLOR_BGR2BGRA))
+    scene: Scene = field(default_factory=Scene)
+    picture: Picture | None = None
+    """From ``Screen.scaled``, if another thread had the time to make it."""
 
 
 class Screen(QObject):
@@ -58,15 +53,18 @@ class Screen(QObject):
     def fitted_size(self, frame: Frame) -> Size:
         width, height = frame.size
         scale = min(self.room[0] / width, self.room[1] / height)
-        return max(2, int(width * scale)), max(2, int(height * scale))
+        # FFmpeg scales to odd sizes several times more slowly.
+        return max(2, int(width * scale) // 2 * 2), max(2, int(height * scale) // 2 * 2)
 
     def pixel_size(self, frame: Frame) -> Size:
         """The size at which painting a frame is a plain copy, or its own while zoomed in."""
         return self.fitted_size(frame) if self.zoom == 1 else frame.size
 
-    def prepare(self, frame: Frame, since: float, in_sequence: bool) -> Shot:
-        """A shot with nobody in it yet. Any thread may call."""
-        return Shot(frame, render(frame, self.pixel_size(frame)), since, in_sequence=in_sequence)
+    def scaled(self, frame: Frame) -> Picture:
+        """A frame's pixels at ``pixel_size``. Any thread may call."""
+        size = self.pixel_size(frame)
+        # Converting colour is cheapest at the smaller of the two sizes.
+        return resize(frame.render(min(size, frame.size)), size)
 
     def show(self, shot: Shot | None) -> None:
         if shot is None:

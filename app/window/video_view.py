@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import cv2
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from app.window import theme
-from app.window.overlay import Placement, Scene, draw_label, draw_scene
-from app.window.screen import Screen, Shot, render
+from app.window.overlay import Placement, Scene, draw_label, draw_scene, image_over
+from app.window.screen import Screen, Shot
 from core.poses import UNTRACKED
 
 _GRAB_DISTANCE = 9
 _DRAG_DISTANCE = 4
 _MOST_ZOOM = 12
+_CAPTION_MS = 6000
 
 
 class VideoView(QWidget):
@@ -37,7 +39,8 @@ class VideoView(QWidget):
         self._measuring = False
         self._screen = screen
         self._shot: Shot | None = None
-        self._image = QImage()
+        self._pixels = np.empty((0, 0, 4), np.uint8)
+        self._pixels_are_current = False
         self._pan = QPointF()
         self._drag: QLineF | None = None
         self._grabbed: tuple[int, int] | None = None
@@ -47,6 +50,8 @@ class VideoView(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setAccessibleName("Video")
 
+        self._caption_timer = QTimer(self, singleShot=True, interval=_CAPTION_MS)
+        self._caption_timer.timeout.connect(lambda: self.show_caption(""))
         screen.shown.connect(self._take_shot)
         screen.look_changed.connect(self.update)
 
@@ -58,7 +63,7 @@ class VideoView(QWidget):
         before, self._shot = self._shot, self._screen.shot
         if not (before and self._shot and before.frame.index == self._shot.frame.index):
             self._grabbed = None
-        self._image = self._shot.image if self._shot else QImage()
+        self._pixels_are_current = False
         self.update()
 
     def show_state(self, badge: str, trouble: str) -> None:
@@ -68,7 +73,9 @@ class VideoView(QWidget):
             self.update()
 
     def show_caption(self, caption: str) -> None:
+        """A line at the bottom, for a few seconds."""
         if caption != self._caption:
+            self._caption_timer.start()
             self._caption = caption
             self.update()
 
@@ -116,6 +123,7 @@ class VideoView(QWidget):
             whole = bounds = QRectF(self.rect())
             if self._shot:
                 area = self._picture_area()
+                self._load_pixels(self._shot)
                 self._paint_picture(painter, area)
                 bounds = whole & area
                 painter.setClipRect(bounds.toAlignedRect())
@@ -145,17 +153,26 @@ class VideoView(QWidget):
                 draw_label(painter, self._caption, below, whole, QColor("#f5b83d"), 1.1)
         self._screen.note_painted()
 
+    def _load_pixels(self, shot: Shot) -> None:
+        """Fill a buffer that lasts, in the format that Qt copies fastest."""
+        shape = self._screen.pixel_size(shot.frame)[::-1]
+        if self._pixels_are_current and self._pixels.shape[:2] == shape:
+            return
+        picture = shot.picture
+        if picture is None or picture.shape[:2] != shape:
+            picture = self._screen.scaled(shot.frame)
+        if self._pixels.shape[:2] != shape:
+            self._pixels = np.empty((*shape, 4), np.uint8)
+        cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA, dst=self._pixels)
+        self._pixels_are_current = True
+
     def _paint_picture(self, painter: QPainter, area: QRectF) -> None:
-        assert self._shot
-        size = self._screen.pixel_size(self._shot.frame)
-        if self._image.size().toTuple() != size:
-            self._image = render(self._shot.frame, size)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self._screen.zoom > 1)
         if self._mirrored:
             painter.translate(2 * area.center().x(), 0)
             painter.scale(-1, 1)
-        painter.drawImage(area, self._image)
+        painter.drawImage(area, image_over(self._pixels))
         painter.restore()
 
     def _dragged_scene(self) -> Scene:

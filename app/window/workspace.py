@@ -40,7 +40,6 @@ class Workspace(QSplitter):
         self.measure.line.toggled.connect(self._measure)
         self.timeline.span_changed.connect(self.plot.show_span)
         repairs.explained.connect(self.video.show_caption)
-        desk.player.moved.connect(partial(self.video.show_caption, ""))
         for changed in (desk.changed, desk.player.changed, desk.results.summarised):
             changed.connect(self._update)
 

@@ -12,7 +12,7 @@ from core.store.library import live_results
 from core.video.cameras import Camera
 from core.video.live import LiveSource, Patience
 from tests.helpers import FakeEstimator, camera_frames, frame_number
-from tests.window.driver import answer, joints_of, pixels, read_csv
+from tests.window.driver import answer, joints_of, read_csv
 
 
 class Stamping(FakeEstimator):
@@ -39,7 +39,7 @@ def watch(app, count):
 def test_a_slow_model_draws_on_the_frame_it_saw_and_the_drops_are_shown(launch):
     app = launch("0", load=lambda choice: Stamping(delay_s=0.1))
     for shot in watch(app, 6):
-        number = frame_number(pixels(shot.image))
+        number = frame_number(shot.frame.picture())
         assert number == shot.frame.index == stamp(shot.scene.poses.joint_scores[0, 0])
     fields = app.window.status.fields
     app.wait(lambda: fields["delay"].text() and int(fields["drops"].text().split()[0]) > 5)

@@ -49,7 +49,7 @@ def test_playing_shows_every_skeleton_on_its_own_frame(launch, video):
     peopled = [shot for shot in shots if len(shot.scene.poses)]
     assert len(peopled) > 3
     for shot in peopled:
-        expected = people_in(frame_number(pixels(shot.image)), SIZE).joints
+        expected = people_in(frame_number(shot.picture), SIZE).joints
         np.testing.assert_allclose(shot.scene.poses.joints, expected, atol=0.3)
 
 

@@ -34,6 +34,13 @@ def test_no_display_points_to_track():
     assert "track command" in refusal()
 
 
+@pytest.mark.parametrize("option", ["--source", "--model"])
+def test_a_mistyped_path_gives_one_line(option):
+    outcome = run("main.py", option, "missing.file", QT_QPA_PLATFORM="offscreen")
+    assert (outcome.returncode, outcome.stderr.count("\n")) == (1, 1)
+    assert "missing.file" in outcome.stderr
+
+
 def test_a_platform_that_cannot_start_gives_one_line():
     assert "no-such-platform" in refusal(QT_QPA_PLATFORM="no-such-platform")
 
