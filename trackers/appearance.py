@@ -20,6 +20,10 @@ COLOUR_TOLERANCE = 25.0
 EVEN_AGREEMENT = 0.5
 EVIDENCE = 16.0
 
+LONGEST_AWAY_S = 30.0
+RETURN_COST = 3.0
+DISTANCE_COST = 1.0
+
 
 def _body_places() -> Floats:
     """(25, 17) each place along the body as a mixture of joints."""
@@ -63,7 +67,7 @@ def sample_looks(poses: Poses, picture: Picture, size: Size) -> NDArray[np.uint8
     colours = cv2.remap(picture, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     mean = cv2.resize(colours, (colours.shape[1], 1), interpolation=cv2.INTER_AREA)
     lab = cv2.cvtColor(mean, cv2.COLOR_BGR2Lab).reshape(-1, PLACES, 3)
-    return (lab * (inside[..., :1] & inside[..., 1:])).reshape(-1, LOOK_SIZE)
+    return np.asarray(lab * (inside[..., :1] & inside[..., 1:]), np.uint8).reshape(-1, LOOK_SIZE)
 
 
 def wardrobes(looks: NDArray[np.uint8], weights: Floats) -> Floats:
@@ -83,3 +87,9 @@ def likeness(first: Floats, second: Floats) -> Floats:
     agreement = 1 / (1 + np.square(apart) @ (COLOUR_WEIGHTS / COLOUR_TOLERANCE**2))
     shared = (weight[..., 0] > 0) & (other_weight[..., 0] > 0)
     return EVIDENCE * ((agreement - EVEN_AGREEMENT) * shared).mean(-1)
+
+
+def return_odds(before: Floats, after: Floats, gap_s: Floats, distance: Floats) -> Floats:
+    """The log-odds that somebody is back, ``distance`` body lengths from where they were lost."""
+    odds = likeness(before, after) - RETURN_COST - DISTANCE_COST * distance
+    return np.where((gap_s > 0) & (gap_s <= LONGEST_AWAY_S), odds, -np.inf)

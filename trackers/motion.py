@@ -29,6 +29,7 @@ USUAL_VARIANCE = 0.05**2
 
 _FROM_CORNERS = np.array([[0.5, 0, 0, -1], [0, 1, 0, 0], [0.5, 0, 0, 1], [0, 0, 1, 0]])
 _TO_CORNERS = np.linalg.inv(_FROM_CORNERS)
+_TO_MIDDLES = (_TO_CORNERS[:, :2] + _TO_CORNERS[:, 2:]) / 2
 
 
 def start(boxes: Floats, scores: Floats) -> Floats:
@@ -101,6 +102,11 @@ def shift(states: Floats, offset: Floats) -> None:
 def corners(states: Floats) -> Floats:
     """(N, 4) the states as boxes."""
     return states[:, PLACE] @ _TO_CORNERS
+
+
+def middles(states: Floats) -> Floats:
+    """(N, 2) the middle of each box."""
+    return states[:, PLACE] @ _TO_MIDDLES
 
 
 def sizes(states: Floats) -> Floats:

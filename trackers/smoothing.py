@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from core.poses import Poses
+from core.poses import Floats, Poses
 from core.skeleton import JOINTS, PARTS
 
 POINTS = len(JOINTS) + len(PARTS) + 1
@@ -38,7 +38,7 @@ def smooth(states: NDArray[np.complex64], poses: Poses) -> tuple[NDArray[np.comp
     error = measured - before
     drift = np.where(fresh, 0, states[:, DRIFT] + DRIFT_GAIN * (error - states[:, DRIFT]))
 
-    noise = states[:, NOISE].real
+    noise: Floats = states[:, NOISE].real
     noise = np.where(np.isnan(noise), FIRST_NOISE * size, noise)
     tremble = np.abs(step - states[:, STEP]) / np.sqrt(6)
     change = np.minimum(tremble, 2.5 * noise) - noise
