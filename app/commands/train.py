@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, required=True, metavar="DIR", help="a run found here is resumed")
     add("--model", default="lite", help="lite, dla34, hrnet-w32, hrnet-w48, dpm or a checkpoint")
     add(
-        "--start",
+        "--initial",
         default="trained",
         help="trained (the default: the model's own weights), random, imagenet (a download), "
         "or the path of timm's ImageNet weights",
@@ -123,7 +123,7 @@ def _show(training: Run, minutes: float | None) -> None:
 
 
 def _network(args: argparse.Namespace) -> AdaptivePose:
-    from core.inference.models import weights_path
+    from core.inference.models import find_file
 
     from core.network.head import Switches
     from core.network.model import ARCHITECTURES, AdaptivePose
@@ -133,20 +133,20 @@ def _network(args: argparse.Namespace) -> AdaptivePose:
     switches = Switches(
         parts, parts and args.field_adaptation, parts and args.two_hop, args.auxiliary_heatmap
     )
-    if args.start == "trained":
-        return from_weights(weights_path(args.model), switches)
+    if args.initial == "trained":
+        return from_weights(find_file(args.model), switches)
     if args.model not in ARCHITECTURES:
-        raise UserError(f"--start {args.start} needs a --model of {', '.join(ARCHITECTURES)}")
-    if args.start == "random":
+        raise UserError(f"--initial {args.initial} needs a --model of {', '.join(ARCHITECTURES)}")
+    if args.initial == "random":
         return AdaptivePose(args.model, switches)
     return from_imagenet(
-        args.model, switches, None if args.start == "imagenet" else Path(args.start)
+        args.model, switches, None if args.initial == "imagenet" else Path(args.initial)
     )
 
 
 def _recipe(args: argparse.Namespace, architecture: str, cuda: bool) -> Recipe:
     recipe = RECIPES[args.recipe or ("lite" if architecture == "lite" else "paper")]
-    tuning = args.start == "trained"
+    tuning = args.initial == "trained"
     return replace(
         recipe,
         augmentation=replace(recipe.augmentation, size=args.size or recipe.augmentation.size),

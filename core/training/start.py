@@ -36,6 +36,6 @@ def from_imagenet(architecture: str, switches: Switches, file: Path | None) -> A
             raise UserError(f"{file} is not the model.safetensors of timm/{name}") from error
         raise UserError(
             f"Could not download timm/{name}: get its model.safetensors from huggingface.co "
-            "and give the path to --start"
+            "and give the path to --initial"
         ) from error
     return network

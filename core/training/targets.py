@@ -41,7 +41,8 @@ def make_targets(people: People, size: int, stride: int, near_centers: bool) -> 
     in_view = people.in_view & people.targets[..., None]
     centers = (joints * in_view[..., None]).sum(2) / in_view.sum(2, keepdim=True).clamp(min=1)
     span = bounds(joints, in_view)
-    radius = gaussian_radius(*(span[..., 2:] - span[..., :2]).ceil().unbind(-1))
+    width, height = (span[..., 2:] - span[..., :2]).ceil().unbind(-1)
+    radius = gaussian_radius(width, height)
     spread = (2 * radius.clamp(min=1) + 1) / 6
 
     axis = torch.arange(side, device=joints.device)

@@ -1,0 +1,22 @@
+#!/bin/sh
+# Install AdaptivePose into .venv, on Linux or macOS. Name extras to add them: sh install.sh test
+set -eu
+cd "$(dirname "$0")"
+
+if command -v apt-get >/dev/null; then
+    missing=""
+    for package in libegl1 libgl1 libdbus-1-3 libfontconfig1 fonts-dejavu-core \
+        libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0; do
+        dpkg -s "$package" >/dev/null 2>&1 || missing="$missing $package"
+    done
+    python3 -c "import ensurepip" 2>/dev/null || missing="$missing python3-venv"
+    if [ -n "$missing" ]; then
+        echo "Installing system packages:$missing"
+        if [ "$(id -u)" = 0 ]; then sudo=""; else sudo=sudo; fi
+        $sudo apt-get update -q
+        $sudo apt-get install -q -y $missing
+    fi
+fi
+
+[ -x .venv/bin/pip ] || python3 -m venv .venv
+.venv/bin/pip install --editable ".${1:+[$1]}"
