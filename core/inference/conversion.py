@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from core.inference.openvino_quietly import ov
+from core.inference.rewrites import rewrite_for_cpu
 from core.network.decoding import Decoder
 from core.network.folding import fold_batch_norms
 from core.network.model import AdaptivePose
@@ -29,6 +30,7 @@ def convert(network: AdaptivePose) -> ov.Model:
     K rows.
     """
     fold_batch_norms(network)
+    rewrite_for_cpu(network)
     # The heatmap is read as suits this example, in patches or whole. Both ways hold at any size.
     example = (torch.zeros(2, 256, 512, 3, dtype=torch.uint8), torch.zeros(10))
     sides = {1: 32 * Dim("rows", min=4), 2: 32 * Dim("columns", min=4)}

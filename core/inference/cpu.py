@@ -23,8 +23,10 @@ class CpuRuntime:
 
     def __init__(self, graph: ov.Model, max_people: int, flip: bool) -> None:
         self.architecture = architecture_of(graph)
-        quantised = any(node.get_type_name() == "FakeQuantize" for node in graph.get_ops())
-        self.device = "CPU (int8)" if quantised else "CPU (float32)"
+        kinds = {node.get_type_name() for node in graph.get_ops()}
+        self.device = "CPU (int8)" if "FakeQuantize" in kinds else "CPU (float32)"
+        # OpenVINO compiles DLA's bags for fixed shapes only.
+        self._takes_any_shape = not any(kind.startswith("EmbeddingBag") for kind in kinds)
         self._graph, self._max_people, self._flip = graph, max_people, flip
         self._core = ov.Core()
         self._compiled = lru_cache(_KEPT_COMPILATIONS)(self._compile)
@@ -46,7 +48,8 @@ class CpuRuntime:
         try:
             for picture in pictures:
                 usual = usual or picture.shape
-                shape = usual if picture.shape == usual else _ANY_SHAPE
+                odd = picture.shape != usual and self._takes_any_shape
+                shape = _ANY_SHAPE if odd else picture.shape
                 # Twice as many requests as streams keep each busy while this thread is away.
                 freed, request = running.popleft() if len(running) == 2 * streams else (None, None)
                 rows = None if request is None else _finish(request)

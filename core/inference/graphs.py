@@ -50,7 +50,11 @@ def architecture_of(graph: ov.Model) -> str:
 
 def _cache_name(path: Path) -> str:
     """Changes with the weights, and with any code that the graph is made from."""
-    code = [_HERE / "conversion.py", *sorted((_HERE.parent / "network").glob("*.py"))]
+    code = [
+        _HERE / "conversion.py",
+        _HERE / "rewrites.py",
+        *sorted((_HERE.parent / "network").glob("*.py")),
+    ]
     return hashlib.sha256(repr([ov.__version__, *map(digest, [path, *code])]).encode()).hexdigest()
 
 
