@@ -1,7 +1,8 @@
-"""What a person looks like: the colours at 32 places on the body.
+"""What a person looks like: the colours at the seven part points and 25 places along the body.
 
-A look is those colours in 8-bit CIELAB, with zeros where the place was not seen. A wardrobe is a
-weighted sum of looks, (32, 4) with the weight last, so wardrobes merge by addition.
+A look is those colours in 8-bit CIELAB, with zeros where a place was not seen. A wardrobe pools
+looks into seven regions of clothing. It is a weighted sum, (7, 4) with the weight last, so
+wardrobes merge by addition.
 """
 
 import cv2
@@ -12,13 +13,23 @@ from core.poses import LOOK_SIZE, Floats, Poses
 from core.video.frame import Picture, Size
 
 PLACES = LOOK_SIZE // 3
-WARDROBE_SHAPE = (PLACES, 4)
+REGIONS = {
+    "head": (0.15, (25,)),
+    "shoulders": (0.6, (0, 1, 2, 24, 26)),
+    "chest": (0.7, (3, 4, 5, 6, 7, 8)),
+    "arms": (0.15, (12, 13, 14, 15, 27, 28)),
+    "hips": (0.2, (9, 10, 11, 29)),
+    "thighs": (0.35, (16, 17, 18, 19)),
+    "shins": (0.8, (20, 21, 22, 23, 30, 31)),
+}
+"""How much each region's colour says about who somebody is, and its places."""
+WARDROBE_SHAPE = (len(REGIONS), 4)
 
-COLOUR_WEIGHTS = np.array([1, 3, 3], np.float32) ** 2
-"""Lightness changes with shade, so it counts for less than hue."""
-COLOUR_TOLERANCE = 25.0
-EVEN_AGREEMENT = 0.5
-EVIDENCE = 16.0
+BLACK_LEVEL = 25
+"""Added to lightness before dividing by it, so that noise in black clothes is not taken for hue."""
+COLOUR_TOLERANCE = np.array([0.15, 0.025, 0.025], np.float32)
+EVEN_DIFFERENCE = 1.9
+"""The difference in a region that speaks neither for nor against."""
 
 LONGEST_AWAY_S = 30.0
 RETURN_COST = 3.0
@@ -45,7 +56,11 @@ def _body_places() -> Floats:
 
 
 _BODY = _body_places()
-_BOX_GRID = np.mgrid[0.38:0.62:4j, 0.15:0.85:8j].reshape(2, -1).T.astype(np.float32)
+_EVIDENCE = np.array([evidence for evidence, _ in REGIONS.values()], np.float32)
+_POOL = np.array([np.isin(range(PLACES), places) for _, places in REGIONS.values()], np.float32)
+_DOWN_THE_BOX = np.array([0.14, 0.25, 0.35, 0.42, 0.52, 0.63, 0.75]) @ _POOL
+_BOX_PLACES = np.column_stack([np.resize([0.43, 0.5, 0.57], PLACES), _DOWN_THE_BOX])
+"""Where the regions of somebody upright lie in their box, for models that find no joints."""
 _PATCH = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]], np.float32) * 0.012
 
 
@@ -59,7 +74,7 @@ def sample_looks(poses: Poses, picture: Picture, size: Size) -> NDArray[np.uint8
     places = np.concatenate([body, poses.parts], axis=1)
     jointless = np.isnan(poses.joint_scores[:, 0])
     if jointless.any():
-        places[jointless] = (corner + extent * _BOX_GRID)[jointless]
+        places[jointless] = (corner + extent * _BOX_PLACES)[jointless]
     inside = (places >= 0) & (places < size)
     scale = np.divide(picture.shape[1::-1], size, dtype=np.float32)
     patches = places + _PATCH[:, None, None] * extent.max(-1, keepdims=True)
@@ -71,10 +86,14 @@ def sample_looks(poses: Poses, picture: Picture, size: Size) -> NDArray[np.uint8
 
 
 def wardrobes(looks: NDArray[np.uint8], weights: Floats) -> Floats:
-    """(N, 32, 4) each look as a wardrobe of the given weight."""
-    colours = looks.reshape(-1, PLACES, 3)
-    seen = colours[..., 1:2] > 0
-    return np.concatenate([colours, seen], -1, dtype=np.float32) * weights[:, None, None]
+    """(N, 7, 4) each look as a wardrobe of the given weight.
+
+    Its colours are log lightness, and hue relative to lightness, which shade leaves much the same.
+    """
+    colours = looks.reshape(-1, PLACES, 3).astype(np.float32)
+    lightness, seen = colours[..., :1] + BLACK_LEVEL, colours[..., 1:2] > 0
+    places = np.concatenate([np.log(lightness), (colours[..., 1:] - 128) / lightness, seen], -1)
+    return _POOL @ (places * (seen * weights[:, None, None]))
 
 
 def likeness(first: Floats, second: Floats) -> Floats:
@@ -84,12 +103,20 @@ def likeness(first: Floats, second: Floats) -> Floats:
     """
     weight, other_weight = first[..., 3:], second[..., 3:]
     apart = first[..., :3] / (weight + 1e-9) - second[..., :3] / (other_weight + 1e-9)
-    agreement = 1 / (1 + np.square(apart) @ (COLOUR_WEIGHTS / COLOUR_TOLERANCE**2))
+    difference = np.log1p(np.square(apart) @ COLOUR_TOLERANCE**-2)
     shared = (weight[..., 0] > 0) & (other_weight[..., 0] > 0)
-    return EVIDENCE * ((agreement - EVEN_AGREEMENT) * shared).mean(-1)
+    return ((EVEN_DIFFERENCE - difference) * shared) @ _EVIDENCE
 
 
-def return_odds(before: Floats, after: Floats, gap_s: Floats, distance: Floats) -> Floats:
-    """The log-odds that somebody is back, ``distance`` body lengths from where they were lost."""
-    odds = likeness(before, after) - RETURN_COST - DISTANCE_COST * distance
+def return_odds(
+    before: Floats, after: Floats, lost: Floats, found: Floats, gap_s: Floats
+) -> Floats:
+    """The log-odds that somebody is back, from two wardrobes and two boxes. Leading axes broadcast.
+
+    People mostly come back near where they were lost, and soon.
+    """
+    moved = found - lost
+    size = np.maximum((lost[..., 2:] - lost[..., :2]).max(-1), 1)
+    distance = np.linalg.norm(moved[..., :2] + moved[..., 2:], axis=-1) / (2 * size)
+    odds = likeness(before, after) - RETURN_COST - DISTANCE_COST * np.log1p(distance)
     return np.where((gap_s > 0) & (gap_s <= LONGEST_AWAY_S), odds, -np.inf)

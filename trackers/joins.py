@@ -1,13 +1,15 @@
 """The odds that one fragment carries on as another, from the past of one and the other's future."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from itertools import starmap
 
 import numpy as np
 
 from core.poses import Floats, Ints
 from core.recording import Recording
-from trackers import motion
+from trackers import appearance, motion
 from trackers.fragments import Fragments, usual_step
 from trackers.motion import COVARIANCE, PLACE, PLACE_VARIANCE, SPEED, SPEED_VARIANCE
 
@@ -25,8 +27,10 @@ GAP_COST = 0.65
 LOG_GAP_COST = 0.3
 LIVE_ODDS = 1.0
 STAY_WEIGHT = 1.2
+LIKENESS_WEIGHT = 1.0
 
 _ENDS_AT_ONCE = 128
+_LOOKS_A_FRAGMENT = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +43,28 @@ class Candidates:
     """Log-odds against the two being different people."""
 
     @classmethod
-    def likely(cls, parts: list[tuple[Ints, Ints, Floats]]) -> "Candidates":
+    def likely(cls, parts: Iterable[tuple[Ints, Ints, Floats]]) -> "Candidates":
         """Those of the parts whose odds are better than even."""
-        earlier, later, odds = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return cls(earlier[odds > 0], later[odds > 0], odds[odds > 0])
+        kept = ([column[part[2] > 0] for column in part] for part in parts)
+        return cls(*map(np.concatenate, zip(*kept, strict=True)))
+
+    def __add__(self, other: "Candidates") -> "Candidates":
+        return self.likely([(each.earlier, each.later, each.odds) for each in (self, other)])
 
 
-def across_gaps(recording: Recording, fragments: Fragments) -> Candidates:
+def dress(recording: Recording, fragments: Fragments) -> Floats:
+    """The wardrobe of each fragment."""
+    poses, lengths = recording.poses, fragments.last - fragments.first + 1
+    shares = np.linspace(0, 1, _LOOKS_A_FRAGMENT, endpoint=False) + 0.5 / _LOOKS_A_FRAGMENT
+    samples = fragments.rows[fragments.first + (shares[:, None] * lengths).astype(int)]
+    weights = (lengths * usual_step(recording) / _LOOKS_A_FRAGMENT).astype(np.float32)
+    each = (
+        appearance.wardrobes(poses.looks[rows], poses.scores[rows] * weights) for rows in samples
+    )
+    return reduce(np.add, each)
+
+
+def across_gaps(recording: Recording, fragments: Fragments, wardrobes: Floats) -> Candidates:
     """Joins over short gaps."""
     ends, starts = fragments.rows[fragments.last], fragments.rows[fragments.first]
     times, ids = recording.row_times, recording.poses.ids
@@ -54,19 +73,44 @@ def across_gaps(recording: Recording, fragments: Fragments) -> Candidates:
     # Where people stay long, as on a stage, a new track is seldom a new person.
     stay_s = len(ids) * usual_step(recording) / len(np.unique(ids))
     prior = JOIN_ODDS + STAY_WEIGHT * np.log(np.clip(stay_s, 2, 50) / 10)
-    parts = []
-    for earlier, later in _pairs(times[ends], times[starts], LONGEST_GAP_S):
+
+    def judge(earlier: Ints, later: Ints) -> tuple[Ints, Ints, Floats]:
         gap_s = times[starts[later]] - times[ends[earlier]]
         same_track = ids[ends[earlier]] == ids[starts[later]]
         odds = (
             prior
             + LIVE_ODDS * (same_track & (later == earlier + 1))
+            + LIKENESS_WEIGHT * appearance.likeness(wardrobes[earlier], wardrobes[later])
             - _motion_cost(past[earlier], future[later], gap_s)
             - HEIGHT_COST * np.log1p(((past_heights[earlier] - future_heights[later]) / 0.05) ** 2)
             - GAP_COST * gap_s
             - LOG_GAP_COST * np.log1p(gap_s / 0.1)
         )
-        parts.append((earlier[odds > 0], later[odds > 0], odds[odds > 0]))
+        return earlier, later, odds
+
+    return Candidates.likely(starmap(judge, _pairs(times[ends], times[starts], LONGEST_GAP_S)))
+
+
+def across_absences(
+    recording: Recording, fragments: Fragments, wardrobes: Floats, chains: Ints
+) -> Candidates:
+    """Joins from the end of one chain of fragments to the start of another that looks the same."""
+    ends, starts = fragments.rows[fragments.last], fragments.rows[fragments.first]
+    times, poses = recording.row_times, recording.poses
+    order = np.argsort(starts)
+    heads = order[np.unique(chains[order], return_index=True)[1]]
+    tails = order[::-1][np.unique(chains[order[::-1]], return_index=True)[1]]
+    ends, starts = ends[tails], starts[heads]
+    outfits = np.zeros((len(heads), *appearance.WARDROBE_SHAPE))
+    np.add.at(outfits, chains, wardrobes)
+    parts = []
+    for earlier, later in _pairs(times[ends], times[starts], appearance.LONGEST_AWAY_S):
+        end, start = ends[earlier], starts[later]
+        gap_s = times[start] - times[end]
+        odds = appearance.return_odds(
+            outfits[earlier], outfits[later], poses.boxes[end], poses.boxes[start], gap_s
+        )
+        parts.append((tails[earlier], heads[later], odds))
     return Candidates.likely(parts)
 
 

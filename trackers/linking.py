@@ -10,7 +10,7 @@ from core.poses import Floats, Ints
 from core.recording import Recording
 from trackers.camera import steadied
 from trackers.fragments import cut, label_rows
-from trackers.joins import Candidates, across_gaps
+from trackers.joins import Candidates, across_absences, across_gaps, dress
 
 SURE_MARGIN = 2.0
 """A join is doubtful unless it beats the next best reading by these log-odds."""
@@ -45,8 +45,12 @@ def link_tracks(recording: Recording) -> Links:
     fragments = cut(recording)
     if not len(fragments):
         return Links(recording.poses.ids.copy(), ())
-    candidates = across_gaps(steadied(recording), fragments)
+    wardrobes = dress(recording, fragments)
+    candidates = across_gaps(steadied(recording), fragments, wardrobes)
     chosen = _choose(candidates, len(fragments))
+    returns = across_absences(recording, fragments, wardrobes, _chains(chosen, len(fragments)))
+    candidates += returns
+    chosen += _choose(returns, len(fragments))
     chains = _chains(chosen, len(fragments))
     ids = label_rows(recording, fragments, chains)
     ends = fragments.rows[fragments.last[chosen.earlier]]

@@ -48,6 +48,8 @@ TRACK = np.dtype(
         ("due_s", np.float64),
         ("absent_s", np.float64),
         ("score", np.float32),
+        ("first_box", np.float32, 4),
+        ("last_box", np.float32, 4),
         ("motion", np.float64, motion.STATE_SHAPE),
         ("joints", np.float32, (len(JOINTS), 2)),
         ("wardrobe", np.float32, appearance.WARDROBE_SHAPE),
@@ -155,6 +157,7 @@ class PoseTracker:
     def _correct(self, rows: Ints, boxes: Floats, scores: Floats, step_s: float) -> None:
         tracks = self._tracks
         tracks["motion"][rows] = motion.correct(tracks["motion"][rows], boxes, scores, step_s)
+        tracks["last_box"][rows] = boxes
         tracks["score"][rows] -= np.expm1(-step_s / 0.1) * (scores - tracks["score"][rows])
 
     def _start(self, poses: Poses, found: Ints, first_frame: bool) -> Ints:
@@ -174,6 +177,7 @@ class PoseTracker:
         new["due_s"] = np.where(
             first_frame | (overlap < APART_OVERLAP), 0, CONFIRMATION_S - _TICK_S
         )
+        new["first_box"] = new["last_box"] = poses.boxes[rows]
         new["score"] = poses.scores[rows]
         new["motion"] = motion.start(poses.boxes[rows], poses.scores[rows])
         new["smoothing"] = np.nan
@@ -195,11 +199,11 @@ class PoseTracker:
         old = np.flatnonzero((tracks["absent_s"] > 0) & (tracks["id"] != TENTATIVE))
         if not len(new) or not len(old):
             return
-        gap_s = tracks["absent_s"][old, None] - tracks["age_s"][new]
-        before, after = tracks["motion"][old], tracks["motion"][new]
-        distance = np.linalg.norm(motion.middles(before)[:, None] - motion.middles(after), axis=-1)
+        gap_s = tracks["absent_s"][old, None] - tracks["age_s"][new] - _TICK_S
         wardrobes = tracks["wardrobe"][old, None], tracks["wardrobe"][new]
-        odds = appearance.return_odds(*wardrobes, gap_s, distance / motion.sizes(before))
+        odds = appearance.return_odds(
+            *wardrobes, tracks["last_box"][old, None], tracks["first_box"][new], gap_s
+        )
         which_old, which_new = assign(odds)
         old, new = old[which_old], new[which_new]
         for kept in ("id", "age_s"):
