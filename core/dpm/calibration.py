@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from core.dpm.detection import detect
-from core.dpm.estimator import SEARCHES, search_size
+from core.dpm.detection import SEARCHES, detect
 from core.dpm.matching import Matcher
 from core.dpm.model import PartModel
 from core.poses import Floats, box_overlap
@@ -20,13 +19,13 @@ _MOST_PICTURES = 500
 def calibrate(model: PartModel, pictures: Sequence[LabelledPicture]) -> PartModel:
     """Fit the score to the chance that a detection is a labelled person (Platt scaling)."""
     matcher = Matcher(model)
-    pixels, levels_per_octave = SEARCHES["balanced"]
+    search = SEARCHES["balanced"]
     margins, hits = [], []
     for labelled in pictures[:: 1 + len(pictures) // _MOST_PICTURES]:
         picture = labelled.read()
         size = (picture.shape[1], picture.shape[0])
-        searched = search_size(size, pixels)
-        found = detect(matcher, resize(picture, searched), levels_per_octave)
+        searched = search.size(size)
+        found = detect(matcher, resize(picture, searched), search.levels_per_octave)
         overlap = box_overlap(found.boxes, labelled.boxes * np.tile(np.divide(searched, size), 2))
         margins.append(found.scores)
         hits.append(overlap.max(axis=1, initial=0) >= 0.5)

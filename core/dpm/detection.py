@@ -1,32 +1,58 @@
 """From a picture to one box a person."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from core.dpm.features import pyramid
+from core.dpm.features import Level, Map, pyramid
 from core.dpm.geometry import PART_SIDE
 from core.dpm.matching import Match, Matcher
 from core.poses import Floats, Ints, Poses, box_overlap
-from core.video.frame import Picture
+from core.video.frame import Picture, Size
 
 LOWEST_MARGIN = -1.5
 """Training pushes the background under -1, so nothing this low is worth listing."""
 
 _PEAKS_PER_LEVEL = 100
 _SAME_PERSON = 0.4
-_MOSTLY_INSIDE = 0.7
+_MOSTLY_INSIDE = 0.8
 _VOTING_OVERLAP = 0.6
 _VOTING_SOFTNESS = 0.3
 
 
+@dataclass(frozen=True)
+class Search:
+    """How thoroughly to look. Time grows in step with the pixels and with the levels."""
+
+    fewest_pixels: int
+    most_pixels: int
+    levels_per_octave: int
+
+    def size(self, size: Size) -> Size:
+        """The size to scale a picture to. It is at most doubled."""
+        pixels = size[0] * size[1]
+        scale = min(np.sqrt(np.clip(pixels, self.fewest_pixels, self.most_pixels) / pixels), 2)
+        return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+
+
+SEARCHES = {
+    "fast": Search(0, 480 * 360, 3),
+    "balanced": Search(480 * 360, 960 * 540, 4),
+    "accurate": Search(1280 * 720, 1920 * 1080, 6),
+}
+
+
 def detect(
-    matcher: Matcher, picture: Picture, levels_per_octave: int, floor: float = LOWEST_MARGIN
+    matcher: Matcher,
+    picture: Picture,
+    levels_per_octave: int,
+    floor: float = LOWEST_MARGIN,
+    each: Map = map,
 ) -> Poses:
     """People whose margin is above ``floor``, best first. ``scores`` holds the margins."""
-    matches = (Match(matcher, level) for level in pyramid(picture, levels_per_octave))
-    found = [_people(m, matcher.model.box_weights, floor) for m in matches]
+    levels = pyramid(picture, levels_per_octave, each)
+    found = list(each(lambda level: _people(matcher, level, floor), levels))
     return suppress(Poses.concatenate(found), picture.shape[1], picture.shape[0])
 
 
@@ -70,13 +96,14 @@ def suppress(found: Poses, width: int, height: int) -> Poses:
     return replace(whole, boxes=whole.boxes.clip(0, corner), parts=found.parts[kept])
 
 
-def _people(match: Match, box_weights: Floats, floor: float) -> Poses:
-    level = match.level
+def _people(matcher: Matcher, level: Level, floor: float) -> Poses:
+    match = Match(matcher, level)
     placements = peaks(match.margins, floor, _PEAKS_PER_LEVEL)
     if not len(placements):
         return Poses.empty()
     corners = match.part_corners(placements)
-    offsets = mirror_edges(match.features(placements, corners) @ box_weights.T, placements[:, 0])
+    edges = match.features(placements, corners) @ matcher.model.box_weights.T
+    offsets = mirror_edges(edges, placements[:, 0])
     boxes = level.person_boxes(placements[:, 1:]) + level.cell * offsets
     people = Poses.from_boxes(boxes, match.margins[tuple(placements.T)])
     people.parts[:, : corners.shape[1]] = level.pixels((corners + PART_SIDE / 2) / 2)

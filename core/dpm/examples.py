@@ -20,9 +20,11 @@ from core.video.frame import Picture, resize
 _LEVELS_PER_OCTAVE = 4
 _ON_PERSON = 0.65
 _OFF_PERSON = 0.3
-_HARD_MARGIN = -1.05
-_NEGATIVES_PER_PICTURE = 12
+_HARD_MARGIN = -1.1
+_NEGATIVES_PER_PICTURE = 16
+_UNLABELLED_SHARE = 0.3
 _CUT_SHARE = 0.2
+_TURNED_SHARE = 0.3
 _MOST_PIXELS = 640 * 480
 _EMPTY_PIXELS = 480 * 360
 
@@ -63,6 +65,8 @@ def random_view(labelled: LabelledPicture, rng: np.random.Generator) -> View:
     unlabelled people in the distance out of the search.
     """
     picture, people = labelled.read(), upright_people(labelled)
+    if not len(labelled.boxes) and rng.random() < _TURNED_SHARE:
+        picture = np.ascontiguousarray(np.rot90(picture, int(rng.integers(1, 4))))
     size = np.array(picture.shape[1::-1])
     if len(people):
         scale = SMALLEST_PERSON * rng.uniform(1, 1.6) / (people[:, 3] - people[:, 1]).min()
@@ -88,11 +92,15 @@ def random_view(labelled: LabelledPicture, rng: np.random.Generator) -> View:
 def collect(model: PartModel, views: Iterable[View], rng: np.random.Generator) -> Examples:
     """Choose the latent placements of the people, and mine hard negatives.
 
-    A blank model takes each person's best-fitting window, and negatives at random.
+    Where some people are labelled, others often are not, so the very hardest negatives from such
+    pictures are left out. A blank model takes each person's best-fitting window, and negatives
+    at random.
     """
     matcher = Matcher(model)
     blank = not model.weights.any()
-    positives, edges, negatives = [], [], []
+    positives, edges = [], []
+    negatives: list[Floats] = []
+    doubtful: list[Floats] = []
     for view in views:
         matches = [Match(matcher, level) for level in pyramid(view.picture, _LEVELS_PER_OCTAVE)]
         if not matches:
@@ -108,7 +116,11 @@ def collect(model: PartModel, views: Iterable[View], rng: np.random.Generator) -
         if blank:
             for match in matches:
                 match.margins = rng.random(match.margins.shape, np.float32)
-        negatives += [_features(*found) for found in _mistakes(matches, windows, view)]
+        mistakes = (_features(*found) for found in _mistakes(matches, windows, view))
+        (negatives if view.trusted else doubtful).extend(mistakes)
+    weights = model.weights
+    doubtful.sort(key=lambda features: -float(features[0] @ weights))
+    negatives += doubtful[int(_UNLABELLED_SHARE * min(len(positives), len(doubtful))) :]
     none = np.empty((0, len(model.weights)), np.float32)
     return Examples(
         np.vstack([none, *positives]),

@@ -5,8 +5,9 @@ harmonics that tell which side of an edge is the brighter, the gradient energy u
 normalisations, and a flag for cells outside the picture.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,6 +15,9 @@ import numpy as np
 from core.dpm.geometry import PERSON_SHAPE, ROOT_SHAPE
 from core.poses import Floats, Ints
 from core.video.frame import Picture
+
+Map = Callable[..., Iterator[Any]]
+"""The built-in ``map``, or a thread pool's."""
 
 CHANNELS = 20
 
@@ -26,9 +30,11 @@ SMALLEST_PERSON = 2 * PART_CELL * PERSON_SHAPE[0]
 ABOVE, BELOW, BESIDE = 2, 5, 3
 """Root cells added around the picture, so that people cut by its border are found."""
 
+_PIXELS_AT_ONCE = 32_000
 _ORIENTATIONS = 9
 _CLIP = np.float32(0.2)
-_NOISE_ENERGY = 4.0
+_NOISE_ENERGY = 50.0
+_SQUARE_ROOTS = np.sqrt(255 * np.arange(256)).round().astype(np.uint8)
 _ANGLES = np.outer([1, 3, 5], np.arange(_ORIENTATIONS) * np.pi / _ORIENTATIONS)
 _HARMONICS = (np.concatenate([np.cos(_ANGLES), np.sin(_ANGLES)]) / 3).astype(np.float32)
 _MIRRORED_ORDER = [0, *range(8, 0, -1), *range(9, 15), 16, 15, 18, 17, 19]
@@ -60,13 +66,13 @@ class Level:
         return np.hstack([self.pixels(first), self.pixels(first + PERSON_SHAPE)])
 
 
-def pyramid(picture: Picture, levels_per_octave: int) -> list[Level]:
+def pyramid(picture: Picture, levels_per_octave: int, each: Map = map) -> list[Level]:
     """Levels from ``SMALLEST_PERSON`` up to a person a third taller than the picture."""
     room = min(picture.shape[0] * 4 / 3, picture.shape[1] * 3) / SMALLEST_PERSON
     count = int(np.floor(np.log2(room) * levels_per_octave)) + 1
     if count < 1:
         return []
-    maps = list(_feature_maps(picture, levels_per_octave, count + levels_per_octave))
+    maps = _feature_maps(picture, levels_per_octave, count + levels_per_octave, each)
     return [
         Level(
             cell=2 * PART_CELL * 2 ** (index / levels_per_octave),
@@ -89,34 +95,40 @@ def mirror(features: Floats) -> Floats:
     return mirror_channels(features[..., ::-1])
 
 
-def _feature_maps(picture: Picture, levels_per_octave: int, count: int) -> Iterator[Floats]:
+def _feature_maps(picture: Picture, levels_per_octave: int, count: int, each: Map) -> list[Floats]:
     """Gradients are binned once an octave, and the levels between resample those bins."""
-    for index in range(count):
-        step = index % levels_per_octave
-        if step == 0:
-            if index:
-                picture = np.asarray(cv2.resize(picture, None, None, 0.5, 0.5, cv2.INTER_AREA))
-            bins = _bin_gradients(picture)
+    pictures = [cv2.LUT(picture, _SQUARE_ROOTS)]
+    while len(pictures) * levels_per_octave < count:
+        pictures.append(cv2.resize(pictures[-1], None, None, 0.5, 0.5, cv2.INTER_AREA))
+    octaves = list(each(_bin_gradients, pictures))
+
+    def feature_map(index: int) -> Floats:
+        octave, step = divmod(index, levels_per_octave)
         scale = 2 / PART_CELL * 2 ** (-step / levels_per_octave)
-        yield _normalise(np.array([cv2.resize(plane, None, None, scale, scale) for plane in bins]))
+        cells = [cv2.resize(plane, None, None, scale, scale) for plane in octaves[octave]]
+        return _normalise(np.array(cells))
+
+    return list(each(feature_map, range(count)))
 
 
 def _bin_gradients(picture: Picture) -> Floats:
     """(18, height / 2, width / 2) gradient strength by direction, spread over about a cell."""
-    strength, angle = cv2.cartToPolar(*_strongest_gradient(picture))
-    angle *= np.float32(_ORIENTATIONS / np.pi)
-    lower = np.floor(angle)
-    upper_share = strength * (angle - lower)
-
     height, width = picture.shape[:2]
     rows, columns = (height + 1) // 2, (width + 1) // 2
-    index = lower.astype(np.intp)
-    index *= rows * columns
-    index += (np.arange(height) // 2 * columns)[:, None]
-    index += np.arange(width) // 2
     bins = np.zeros((2 * _ORIENTATIONS + 2, rows, columns), np.float32)
-    np.add.at(bins.ravel(), index.ravel(), (strength - upper_share).ravel())
-    np.add.at(bins[1:].ravel(), index.ravel(), upper_share.ravel())
+    band = min(2 * (_PIXELS_AT_ONCE // (2 * width) + 1), height)
+    places = (np.arange(band) // 2 * columns)[:, None] + np.arange(width) // 2
+    for top in range(0, height, band):
+        above = min(top, 1)
+        x, y = _strongest_gradient(picture[top - above : top + band + 1])
+        strength, angle = cv2.cartToPolar(x[above : above + band], y[above : above + band])
+        angle *= np.float32(_ORIENTATIONS / np.pi)
+        lower = np.floor(angle)
+        upper_share = strength * (angle - lower)
+        index = (lower.astype(np.intp) * (rows * columns) + places[: len(lower)]).ravel()
+        first = top // 2 * columns
+        np.add.at(bins.ravel()[first:], index, (strength - upper_share).ravel())
+        np.add.at(bins[1:].ravel()[first:], index, upper_share.ravel())
     bins[:2] += bins[-2:]
     for plane in bins[:-2]:
         cv2.GaussianBlur(plane, (3, 3), 0.95, plane)

@@ -13,7 +13,7 @@ from core.dpm.model import LAST_ANCHOR, PartModel
 from core.poses import Floats, Ints
 
 _SHIFTS = np.arange(-REACH, REACH + 1, dtype=np.float32)
-_CELLS_AT_ONCE = 1024
+_CELLS_AT_ONCE = 4096
 """Few enough for the operands of a matrix product to stay in the processor's cache."""
 
 
@@ -39,22 +39,24 @@ class FilterBank:
         left = sliding_window_view(plain, length, axis=1).swapaxes(0, 1)[:half]
         right = sliding_window_view(mirrored, length, axis=1).swapaxes(0, 1)[: half - 1 : -1]
 
-        by_row = np.empty((2, self._height * self._count, rows * columns), np.float32)
-        by_row[..., length:] = 0
+        # One product applies every row of every filter. Each row's share is added to the cell
+        # that many rows up, which for the first few lies in spare rows above the map.
+        spare = self._height - 1
+        total = np.zeros((2, self._count, (spare + rows) * columns), np.float32)
         for start in range(0, length, _CELLS_AT_ONCE):
-            cells = slice(start, min(start + _CELLS_AT_ONCE, length))
+            cells = slice(start, start + _CELLS_AT_ONCE)
             for index, fold in enumerate((np.add, np.subtract)):
                 folded = fold(left[..., cells], right[..., cells], order="C")
-                matrix = self._matrices[index]
-                np.matmul(matrix, folded.reshape(half * channels, -1), out=by_row[index, :, cells])
+                shares = self._matrices[index] @ folded.reshape(half * channels, -1)
+                for row, share in enumerate(shares.reshape(self._height, self._count, -1)):
+                    first = start + (spare - row) * columns
+                    total[index, :, first : first + share.shape[1]] += share
 
-        shares = by_row.reshape(2, self._height, self._count, rows, columns)
-        kept = rows - self._height + 1
-        total = shares[:, 0, :, :kept].copy()
-        for row in range(1, self._height):
-            total += shares[:, row, :, row : row + kept]
-        both = np.stack([total[0] + total[1], total[0] - total[1]])
-        return both[..., : columns - self._width + 1]
+        symmetric, antisymmetric = total[..., spare * columns : rows * columns]
+        symmetric += antisymmetric
+        antisymmetric *= -2
+        antisymmetric += symmetric
+        return total.reshape(2, self._count, -1, columns)[:, :, spare:rows, : 1 - self._width]
 
 
 def distance_transform(responses: Floats, costs: Floats) -> Floats:

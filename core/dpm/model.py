@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from core.dpm.features import CHANNELS
 from core.dpm.geometry import PART_COUNT, PART_SIDE, ROOT_SHAPE
@@ -81,7 +81,7 @@ class PartModel:
         """Write the model whole or not at all."""
         partial = path.with_suffix(".partial")
         arrays = {f.name: np.ascontiguousarray(getattr(self, f.name)) for f in fields(self)}
-        save_file(arrays, partial, _FORMAT)
+        partial.write_bytes(save(arrays, _FORMAT))
         partial.replace(path)
 
     @classmethod

@@ -21,14 +21,14 @@ from core.training.annotations import LabelledPicture
 
 ROOT_ROUNDS, PART_ROUNDS = 3, 6
 
-_COST = 0.004
+_COST = 0.008
 _HELD_OUT_EVERY = 8
 _MOST_PICTURES = 1500
-_POSITIVE_ROUNDS = 3
+_POSITIVE_ROUNDS = 4
 _MOST_POSITIVES, _MOST_NEGATIVES = 8000, 14000
 _FIRST_SPRING, _WEAKEST_SPRING = 0.05, 0.01
 _SPRING_SCALE = 0.25
-_BOX_RIDGE = 100.0
+_BOX_RIDGE = 200.0
 
 
 def train_dpm(
@@ -102,7 +102,7 @@ class Trainer:
                 f"{stage}, round {number} of {rounds}: {len(positives)} positives, "
                 f"{len(examples.negatives)} new hard negatives, hinge loss {losses.sum():.0f}"
             )
-            negatives = negatives[margins > -1.15]
+            negatives = negatives[margins > -1.25]
         edges = np.vstack([e.edges for e in recent])[:_MOST_POSITIVES]
         return replace(model, box_weights=_fit_boxes(positives, edges))
 
