@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -46,7 +46,8 @@ class ExportDialog(TaskDialog):
         self.who = QComboBox()
         self.who.addItems(["Everybody", "Only those ticked"])
         self.people = QListWidget()
-        self.people.setMaximumHeight(120)
+        self.people.setFixedHeight(128)
+        self.people.setIconSize(QSize(14, 14))
         self.range = QComboBox()
         self.range.addItem("All frames")
         if job.last != END:
@@ -65,7 +66,6 @@ class ExportDialog(TaskDialog):
         fields.addRow("Range", self.range)
         fields.addRow("Save as", row(self.path, button("Browse…", self._browse)))
         self.form.setLayout(column(fields, self._waiting, self.partial, spacing=12))
-        self.setMinimumWidth(560)
         self._list_people({look.chosen})
         self.who.setCurrentIndex(_SOME if look.chosen in job.analysis.people else _EVERYBODY)
         for box in (self.format, self.who, self.range):
@@ -135,6 +135,8 @@ class ExportDialog(TaskDialog):
             state = Qt.CheckState.Checked if person.id in ticked else Qt.CheckState.Unchecked
             item.setCheckState(state)
             self.people.addItem(item)
+            if person.id in ticked:
+                self.people.scrollToItem(item)
 
     def _check(self) -> None:
         name, job = self.format.currentData(), self._chosen_job()

@@ -47,7 +47,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.desk, self.preferences = desk, Preferences()
         desk.setParent(self)
-        apply_theme(self.preferences.theme())
+        apply_theme(self, self.preferences.theme())
         self.sources = SourceActions(self, desk, self.preferences)
         self.exports = Exports(self, desk, self.preferences)
         self.view = ViewActions(self, desk, self.preferences)

@@ -9,7 +9,17 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QInputDialog
 
 from app.window.desk import Desk
 from app.window.text import NEEDS_JOINTS
-from app.window.widgets import Panel, action, allow, column, heading, label, row, tool_button
+from app.window.widgets import (
+    Panel,
+    action,
+    allow,
+    column,
+    heading,
+    label,
+    row,
+    switch,
+    tool_button,
+)
 from core.analysis.measures import scale_from_height, scale_from_line
 from core.analysis.settings import LIMITS, Settings
 
@@ -23,7 +33,7 @@ class MeasurePanel(Panel):
         self._shown: Settings | None = None
         tip = "Drag along something of known length, as far from the camera as the person"
         self.line = action(self, "Draw a line", desk.player.pause, "ruler", tip=tip)
-        self.line.setCheckable(True)
+        switch(self.line)
         tip = "Take the scale from the chosen person's height"
         self.by_height = action(self, "Height…", self._ask_height, "height", tip=tip)
         unset = partial(self._results.configure, metres_per_pixel=None)
@@ -112,8 +122,8 @@ class MeasurePanel(Panel):
         )
         self._unset.setEnabled(scale is not None)
         self.numbers["cutoff_hz"].setEnabled(settings.smooth)
-        for name, switch in self.switches.items():
-            switch.setChecked(getattr(settings, name))
+        for name, box in self.switches.items():
+            box.setChecked(getattr(settings, name))
         for name, number in self.numbers.items():
             with QSignalBlocker(number):
                 number.setValue(getattr(settings, name))

@@ -33,7 +33,7 @@ _FACE_JOINTS = 5
 _FACE_LIMBS = [limb for limb in LIMBS if max(limb) < _FACE_JOINTS]
 _BODY_LIMBS = [limb for limb in LIMBS if max(limb) >= _FACE_JOINTS]
 _ON_LEFT = [name.startswith("left") for name in JOINTS]
-_FADED = 0.45
+_FADED = 0.55
 _LONGEST_LABEL = 24
 
 
@@ -129,7 +129,7 @@ def draw_scene(
         weight = unit * min(max(max(box.width(), box.height()) / unit / 100, 1.5), 3.5)
         painter.setOpacity(_FADED if chosen in tracks and track != chosen else 1)
         if layers.boxes or (layers.skeleton and jointless[row]):
-            brush.boxes([box], colour, 0.6 * weight)
+            brush.boxes([box], colour, weight if jointless[row] else weight / 2)
         if layers.parts and jointless[row]:
             regions = _rectangles(part_boxes(poses[[row]]), placement)
             brush.boxes(regions, colour.lighter(125), unit)
@@ -139,12 +139,12 @@ def draw_scene(
             brush.skeleton(joints[row], colour, weight)
         if layers.centers:
             brush.dot(centers[row], "ring", colour, 1.9 * weight)
-        if layers.labels and (track != UNTRACKED):
+        painter.setOpacity(1)
+        if layers.labels and track != UNTRACKED:
             above = QPointF(box.center().x(), box.top() - 14 * unit)
             name = scene.names.get(track) or str(track)
             name = name if len(name) <= _LONGEST_LABEL else f"{name[:_LONGEST_LABEL]}…"
             draw_label(painter, name, above, bounds, colour, unit)
-    painter.setOpacity(1)
     if layers.angles:
         for mark in scene.angles:
             side = 1 if mark.on_right == (placement.scale_x > 0) else -1

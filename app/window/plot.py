@@ -50,12 +50,13 @@ class Plot(pyqtgraph.PlotWidget):
 
     def restyle(self) -> None:
         colours, axis = theme.current(), self.getPlotItem().getAxis("left")
+        width = 2 * self.devicePixelRatioF()
         self.setBackground(colours.panel)
         axis.setPen(colours.faint)
         axis.setTextPen(colours.muted)
-        self._playhead.setPen(colours.text, width=2)
+        self._playhead.setPen(colours.text, width=width)
         for curve, colour in zip(self._curves, (colours.left, colours.right), strict=True):
-            curve.setPen(colour, width=2)
+            curve.setPen(colour, width=width)
 
     def show_series(self, series: Sequence[Series], first: float, last: float) -> None:
         """Draw the part between two times, on an axis that suits the whole."""

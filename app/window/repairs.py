@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -18,6 +19,7 @@ from core.analysis.doubts import next_doubt
 from core.analysis.edits import END
 from core.analysis.view import Person
 from core.analysis.workbench import Workbench
+from core.poses import Poses
 
 _MOST_OFFERED = 15
 _DOUBTS = {
@@ -109,7 +111,7 @@ class Repairs(QObject):
 
     def _list_swaps(self, menu: QMenu, person: int) -> None:
         index = self._player.index
-        self._title(menu, "Swap {} with", f"from frame {index} on")
+        self._title(menu, "Swap IDs {}, with", f"from frame {index} on")
         first, last = self._player.marks or (index, END)
         self._list_others(
             menu, person, lambda other: self._apply(Workbench.swap, other, first, last)
@@ -122,10 +124,11 @@ class Repairs(QObject):
     def _list_others(
         self, menu: QMenu, person: int, run: Callable[[int], None], apart_first: bool = False
     ) -> None:
-        """The people nearest in time to the playhead, or first those never seen with ``person``."""
+        """The people nearest in time, then in place, or first those never seen with ``person``."""
         people, index = self._results.summary.people, self._player.index
+        apart = self._distances_from(person)
         others = [other for other in people.values() if other.id != person]
-        others.sort(key=lambda other: np.abs(other.frames - index).min())
+        others.sort(key=lambda other: (np.abs(other.frames - index).min(), apart.get(other.id, 0)))
 
         def together(other: Person) -> bool:
             return person in people and bool(np.isin(other.frames, people[person].frames).any())
@@ -138,6 +141,16 @@ class Repairs(QObject):
             menu.addAction(entry)
         if not others:
             menu.addAction("There is nobody else").setEnabled(False)
+
+    def _distances_from(self, person: int) -> dict[int, float]:
+        """How far the others on show are from a person, if that person is on show too."""
+        poses = self._screen.shot.scene.poses if self._screen.shot else Poses.empty()
+        own = poses.centers[poses.ids == person]
+        return (
+            {i: math.dist(at, own[0]) for i, at in zip(poses.ids, poses.centers, strict=True)}
+            if len(own)
+            else {}
+        )
 
     def _list_sides(self, menu: QMenu, _person: int) -> None:
         self._title(menu, "Swap left and right {}", "in this frame")

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from threading import Event
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
+from PySide6.QtWidgets import QDialog, QLayout, QProgressBar, QWidget
 
 from app.window.widgets import button, column, label, row
 from app.window.worker import Worker
 
 _STEPS = 1000
+_WIDTH = 520
 
 
 class TaskDialog(QDialog):
@@ -20,16 +21,17 @@ class TaskDialog(QDialog):
     def __init__(self, parent: QWidget, title: str, verb: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
-        self.setMinimumWidth(480)
         self.cancel = Event()
         self.share: float | None = 0.0
         """How much is done, or None if that is unknown. The task sets it, on its own thread."""
         self.problem = label(role="error", wrap=True)
         self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.problem.hide()
-        self.start_button = button(verb, self.start)
+        self.start_button = button(verb, self.start, "primary")
         self.start_button.setDefault(True)
         self.form = QWidget()
+        for part in (self.form, self.problem):
+            part.setFixedWidth(_WIDTH)
         self._progress = QProgressBar(textVisible=False)
         self._progress.hide()
         self._worker = Worker(self, "task")
@@ -38,7 +40,10 @@ class TaskDialog(QDialog):
         self._timer.timeout.connect(self._show_progress)
         buttons = row(None, button("Cancel", self.reject), self.start_button, spacing=8)
         parts = self.form, self.problem, self._progress, buttons
-        self.setLayout(column(*parts, spacing=14, margins=(20, 18)))
+        layout = column(*parts, spacing=14, margins=(20, 18))
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        self.setLayout(layout)
+        self.start_button.setFocus()
 
     @property
     def running(self) -> bool:
@@ -60,7 +65,6 @@ class TaskDialog(QDialog):
     def show_problem(self, problem: str) -> None:
         self.problem.setText(problem)
         self.problem.setVisible(bool(problem))
-        self.resize(self.width(), self.heightForWidth(self.width()))
 
     def reject(self) -> None:
         """Stop the task, and close once it has cleared up."""

@@ -6,7 +6,7 @@ from string import Template
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 THEME_CHOICES = ("system", "light", "dark")
 
@@ -76,24 +76,19 @@ def current() -> Theme:
     return DARK if QGuiApplication.palette().window().color().lightness() < 128 else LIGHT
 
 
-def apply_theme(choice: str) -> None:
-    """Restyle the whole application with one of ``THEME_CHOICES``."""
+def apply_theme(window: QWidget, choice: str) -> None:
+    """Style a window, with its menus and dialogs, in one of ``THEME_CHOICES``."""
     if choice == "system":
         dark = QGuiApplication.styleHints().colorScheme() != Qt.ColorScheme.Light
     else:
         dark = choice == "dark"
     theme = DARK if dark else LIGHT
-    application = QApplication.instance()
-    assert isinstance(application, QApplication)
     folder = Path(__file__).with_name("style")
-    sheet = Template((folder / "window.qss").read_text(encoding="utf-8")).substitute(
-        asdict(theme), folder=folder.as_posix()
-    )
-    if application.styleSheet() != sheet:
-        if not application.styleSheet():
-            application.setStyle("Fusion")
-        application.setPalette(_palette(theme))
-        application.setStyleSheet(sheet)
+    sheet = Template((folder / "window.qss").read_text(encoding="utf-8"))
+    if QApplication.style().name() != "fusion":
+        QApplication.setStyle("Fusion")
+    QApplication.setPalette(_palette(theme))
+    window.setStyleSheet(sheet.substitute(asdict(theme), folder=folder.as_posix()))
 
 
 def _palette(theme: Theme) -> QPalette:

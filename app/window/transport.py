@@ -12,7 +12,7 @@ from app.window.player import SPEEDS
 from app.window.results import last_analysed
 from app.window.text import clock
 from app.window.timeline import Contents, Lane, Timeline
-from app.window.widgets import Panel, action, combo_box, label, row, set_icon, tool_button
+from app.window.widgets import Panel, action, combo_box, label, row, set_icon, switch, tool_button
 
 _BIG_STEP = 10
 
@@ -31,8 +31,7 @@ class Transport(Panel):
         back = make("Previous frame", partial(player.step, -1), "back", "Left")
         forward = make("Next frame", partial(player.step, 1), "forward", "Right")
         self.loop = make("Loop", self._set_looping, "loop", tip="Start again at the end")
-        self.loop.setCheckable(True)
-        self.loop.setChecked(player.looping)
+        switch(self.loop, player.looping)
         marks = [
             make("Mark in", player.mark_in, "in", "I", "Start the range here"),
             make("Mark out", player.mark_out, "out", "O", "End the range here"),
@@ -71,6 +70,7 @@ class Transport(Panel):
             for group in ((start, back, self.play, forward, end), marks, zooms)
         )
         doubt = tool_button(next_doubt, with_text=True)
+        doubt.setMinimumWidth(32)
         pace = row(self._speed, tool_button(self.loop), spacing=4)
         self.setLayout(
             row(steps, place, None, doubt, pace, ranges, zooming, spacing=8, margins=(8, 5))

@@ -14,7 +14,7 @@ from app.window.overlay import Layers
 from app.window.preferences import Preferences
 from app.window.text import NEEDS_JOINTS
 from app.window.theme import THEME_CHOICES, apply_theme
-from app.window.widgets import action, allow, recolour_icons
+from app.window.widgets import action, allow, recolour_icons, switch
 
 _LAYERS = {
     "skeleton": ("Skeleton", "Joints and limbs. The left side's joints are white"),
@@ -34,19 +34,16 @@ class ViewActions(QObject):
         self.layers: dict[str, QAction] = {}
         for number, (name, default) in enumerate(asdict(Layers()).items(), 1):
             text, tip = _LAYERS[name]
-            self.layers[name] = switch = action(self, text, self._switch, "", str(number), tip)
-            switch.setCheckable(True)
-            switch.setChecked(preferences.flag(f"layers/{name}", default))
+            layer = action(self, text, self._switch, "", str(number), tip)
+            self.layers[name] = switch(layer, preferences.flag(f"layers/{name}", default))
         tip = "Mirror the view. The results are never mirrored"
         self.mirror = action(self, "&Mirror", icon="mirror", keys="M", tip=tip)
-        self.mirror.setCheckable(True)
+        switch(self.mirror)
         self.themes = QMenu("&Theme", window)
         group = QActionGroup(self)
         for choice in THEME_CHOICES:
             entry = action(group, choice.capitalize(), partial(self.set_theme, choice))
-            entry.setCheckable(True)
-            entry.setChecked(choice == preferences.theme())
-            self.themes.addAction(entry)
+            self.themes.addAction(switch(entry, choice == preferences.theme()))
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
         desk.results.summarised.connect(self._update)
         self._switch()
@@ -56,11 +53,11 @@ class ViewActions(QObject):
         self._restyle()
 
     def _restyle(self) -> None:
-        apply_theme(self._preferences.theme())
+        apply_theme(self._window, self._preferences.theme())
         recolour_icons(self._window)
 
     def _switch(self) -> None:
-        states = {name: switch.isChecked() for name, switch in self.layers.items()}
+        states = {name: layer.isChecked() for name, layer in self.layers.items()}
         for name, state in states.items():
             self._preferences.setValue(f"layers/{name}", state)
         self._desk.screen.change_look(layers=Layers(**states))

@@ -49,6 +49,14 @@ def action(
     return made
 
 
+def switch(target: QAction, on: bool = False) -> QAction:
+    """Make an action one that is on or off, with a tick in menus."""
+    target.setCheckable(True)
+    target.setChecked(on)
+    target.setIconVisibleInMenu(False)
+    return target
+
+
 def allow(target: QAction, refusal: str | None) -> None:
     """Enable an action, or disable it with the reason as its tooltip."""
     target.setEnabled(refusal is None)

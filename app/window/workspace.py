@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtWidgets import QMenu, QScrollArea, QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QMenu, QScrollArea, QSizePolicy, QSplitter, QTabWidget, QWidget
 
 from app.window.desk import Desk
 from app.window.measure_panel import MeasurePanel
@@ -47,7 +47,7 @@ class Workspace(QSplitter):
         stack = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
         player = QWidget()
         player.setLayout(column(self.video, self.transport, spacing=0))
-        self.transport.setFixedHeight(self.transport.sizeHint().height())
+        self.transport.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         for part in (player, self.plot, self.timeline):
             stack.addWidget(part)
         stack.setStretchFactor(0, 1)
