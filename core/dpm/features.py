@@ -136,15 +136,18 @@ def _bin_gradients(picture: Picture) -> Floats:
 
 
 def _strongest_gradient(picture: Picture) -> tuple[Floats, Floats]:
-    """The x and y gradient of whichever colour changes most at each pixel."""
+    """The x and y gradient of whichever colour changes most at each pixel.
+
+    Squares of whole numbers are exact. ``cv2.magnitude`` would break ties differently each run.
+    """
     gradients = (
         [cv2.Sobel(colour, cv2.CV_32F, x, 1 - x, ksize=1) for x in (1, 0)]
         for colour in cv2.split(picture)
     )
     best_x, best_y = next(gradients)
-    best = cv2.magnitude(best_x, best_y)
+    best = np.square(best_x) + np.square(best_y)
     for x, y in gradients:
-        strength = cv2.magnitude(x, y)
+        strength = np.square(x) + np.square(y)
         stronger = (strength > best).view(np.uint8)
         for new, old in ((x, best_x), (y, best_y), (strength, best)):
             cv2.copyTo(new, stronger, old)

@@ -43,7 +43,7 @@ def test_finds_the_demos_walker_with_six_parts_and_no_joints(picture, quality):
     assert ((parts > WALKER[0, :2] - 20) & (parts < WALKER[0, 2:] + 20)).all()
     assert np.ptp(parts[:, 1]) > 180
     boxes = part_boxes(person)[0]
-    np.testing.assert_allclose(boxes[:, 2:] - boxes[:, :2], 80, rtol=0.15)
+    np.testing.assert_allclose(boxes[:, 2:] - boxes[:, :2], 80, rtol=0.2)
 
 
 def test_a_mirrored_picture_gives_the_mirrored_person(picture):

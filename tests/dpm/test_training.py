@@ -7,7 +7,9 @@ from scipy.optimize import minimize
 
 from app.cli import main
 from core.dpm import training
+from core.dpm.detection import detect
 from core.dpm.examples import View, collect
+from core.dpm.matching import Matcher
 from core.dpm.model import SHIPPED, PartModel
 from core.dpm.svm import fit_svm
 from core.errors import UserError
@@ -80,7 +82,7 @@ def test_a_labelled_person_is_a_positive_and_never_a_negative(picture):
     rng = np.random.default_rng(0)
     model = PartModel.load(SHIPPED)
     picture = picture[320:, :300]
-    box = np.array([[35, 45, 165, 360]], np.float32)
+    box = detect(Matcher(model), picture, 4).boxes[:1]
     labelled = collect(model, [View(picture, box, box, True)], rng)
     unlabelled = collect(model, [View(picture, box[:0], box[:0], True)], rng)
     [margin] = labelled.positives @ model.weights
