@@ -140,7 +140,7 @@ def draw_scene(
         if layers.centers:
             brush.dot(centers[row], "ring", colour, 1.9 * weight)
         painter.setOpacity(1)
-        if layers.labels and track != UNTRACKED:
+        if layers.labels and track != UNTRACKED and box.intersects(bounds):
             above = QPointF(box.center().x(), box.top() - 14 * unit)
             name = scene.names.get(track) or str(track)
             name = name if len(name) <= _LONGEST_LABEL else f"{name[:_LONGEST_LABEL]}…"

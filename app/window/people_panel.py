@@ -126,7 +126,8 @@ class PeoplePanel(Panel):
     def _advice(self) -> str:
         results = self._desk.results
         if not results.summary.people:
-            return "People appear here as they are found."
+            nobody = "Nobody was found. A lower threshold, in the Model tab, may help."
+            return "People appear here as they are found." if results.growing else nobody
         if results.chosen is None:
             return "Click a person, here or in the video, to measure them and mend their track."
         if self._desk.live:
