@@ -22,6 +22,8 @@ def atomic(target: Path) -> Iterator[Path]:
     try:
         if place.exists() and not (place.is_file() or place.is_dir()):
             raise UserError(f"Cannot write {target}: it is a device or a pipe, not a file")
+        if place.exists() and not os.access(place, os.W_OK):
+            raise UserError(f"Cannot write {target}: it is read-only")
         yield draft
         if draft.is_file():
             with draft.open("r+b") as file:

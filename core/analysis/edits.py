@@ -34,6 +34,8 @@ class Swap:
     other: Anchor
     first: int
     last: int
+    before: Anchor | None = None
+    """The person's last row before the range. If ``other`` has it, linking made this swap too."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,12 @@ Edit = Rename | Swap | Merge | Split | Delete | SwapSides | MoveJoint
 _KINDS = {kind.__name__: kind for kind in get_args(Edit)}
 
 
-def anchors(edit: Edit) -> tuple[Anchor, ...]:
+def anchors(edit: Edit) -> list[Anchor]:
+    """Every row that an edit refers to."""
+    return [value for value in vars(edit).values() if isinstance(value, Anchor)]
+
+
+def people(edit: Edit) -> tuple[Anchor, ...]:
     """The people that an edit is about."""
     return (edit.person, edit.other) if isinstance(edit, Swap | Merge) else (edit.person,)
 
@@ -97,11 +104,12 @@ def to_record(edit: Edit) -> dict[str, Any]:
 def from_record(record: dict[str, Any]) -> Edit:
     """The reverse of ``to_record``. Raises KeyError, TypeError or ValueError on anything else."""
     kind = _KINDS[record["kind"]]
-    return kind(*(_READERS[str(field.type)](record[field.name]) for field in fields(kind)))
+    return kind(*(_READERS[str(field.type)](record.get(field.name)) for field in fields(kind)))
 
 
 _READERS: dict[str, Any] = {
     "Anchor": lambda value: Anchor(*map(int, value)),
+    "Anchor | None": lambda value: value and Anchor(*map(int, value)),
     "int": int,
     "str": str,
     "float | None": lambda value: None if value is None else float(value),

@@ -83,8 +83,10 @@ class Identities:
             return int(labels.ids[places[anchor]]) if anchor in places else DELETED
 
         for edit in edits:
-            people = [owner(anchor) for anchor in kinds.anchors(edit)]
+            people = [owner(anchor) for anchor in kinds.people(edit)]
             if DELETED in people or len(set(people)) < len(people):
+                continue
+            if isinstance(edit, kinds.Swap) and edit.before and owner(edit.before) == people[1]:
                 continue
             self._update_names(edit, people)
             if not isinstance(edit, kinds.Rename | kinds.MoveJoint):

@@ -157,13 +157,20 @@ class Analysis:
         for block, context in contexts.items():
             near = span(labels.frames, *context)
             ids = labels.ids[near]
-            for person in np.unique(ids).tolist():
+            own = max(first, block * BLOCK), min(last, (block + 1) * BLOCK - 1)
+            for person in self._candidates(ids, span(labels.frames[near], *own)):
                 if person != DELETED and (people is None or person in people):
                     rows = near.start + np.flatnonzero(ids == person)
                     piece = self._piece(block, context, whole.start + rows, labels[rows])
                     piece = piece[span(piece.frames, first, last)]
                     own_ids = np.full(len(piece), person, np.int32)
                     yield replace(piece, poses=replace(piece.poses, ids=own_ids))
+
+    def _candidates(self, ids: Ints, rows: slice) -> list[int]:
+        """Those who are in some rows, or may be filled in because they are on both sides."""
+        if self.settings.max_gap_s:
+            return list(np.intersect1d(ids[: rows.stop], ids[rows.start :]).tolist())
+        return list(np.unique(ids[rows]).tolist())
 
     def _context(self, block: int) -> tuple[int, int] | None:
         """The first and last frame that a block's values depend on, if any of it was analysed."""

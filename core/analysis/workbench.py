@@ -87,7 +87,10 @@ class Workbench:
         self._require_two(person, other)
         self._require_rows(first, last, person, other)
         pair = self._anchor(person, first), self._anchor(other, first)
-        self._add(kinds.Swap(*pair, int(first), int(last)))
+        frames, before = self._person(person).frames, None
+        if frames[0] < first <= pair[1].frame:
+            before = self._anchor(person, frames[frames.searchsorted(first) - 1])
+        self._add(kinds.Swap(*pair, int(first), int(last), before))
 
     def merge(self, person: int, other: int) -> None:
         """Give ``other``'s rows to ``person``, whose own are kept in frames that have both."""

@@ -83,15 +83,15 @@ class Job:
     @cached_property
     def labels(self) -> dict[int, str]:
         """A different label for each chosen person who is in the range, by rising ID."""
-        labels: dict[int, str] = {}
+        owners: dict[str, int] = {}
         for id_, person in self.analysis.people.items():
             chosen = self.people is None or id_ in self.people
             if chosen and self._in_range(id_, person.frames):
                 label = person.name or f"person{id_}"
-                while label in labels.values():
+                while label in owners:
                     label = f"{label}_{id_}"
-                labels[id_] = label
-        return labels
+                owners[label] = id_
+        return {id_: label for label, id_ in owners.items()}
 
     def require_somebody(self) -> None:
         if not self.labels:

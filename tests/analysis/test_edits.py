@@ -160,6 +160,19 @@ def test_edits_made_in_mid_analysis_survive_new_people_and_linking(tmp_path):
         assert bench.analysis.names == {3: "Cy"}
 
 
+def test_a_swap_is_not_reversed_when_linking_mends_the_same_mix_up(bench_of):
+    pair = standing_at(100), standing_at(500)
+    mixed = [Poses.concatenate([one[:20], other[20:]]) for one, other in (pair, pair[::-1])]
+    recording = recording_of(TIMES, *mixed)
+    bench = bench_of(recording)
+    bench.swap(1, 2, 20)
+    assert places(bench, 40) == {1: 100, 2: 500}
+    linked = np.where(recording.row_frames < 20, recording.poses.ids, 3 - recording.poses.ids)
+    bench.store.write("links", {"ids": linked, "doubtful": []})
+    bench.refresh()
+    assert places(bench, 0) == places(bench, 40) == {1: 100, 2: 500}
+
+
 def test_an_edit_redoes_only_the_block_that_it_touches(bench_of, monkeypatch):
     times = np.arange(4 * BLOCK) / 30
     bench = bench_of(recording_of(times, walker(times, 100), walker(times, 500)))
