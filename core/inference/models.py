@@ -30,15 +30,22 @@ def fingerprint(choice: ModelChoice) -> str:
     files = [path]
     if (graph := find_graph(path)) is not None:
         files += [graph, graph.with_suffix(".bin")]
-    settings = (choice.quality, choice.max_people, SIDES, CALIBRATIONS, DUPLICATE_SIMILARITY)
+    method: object = (SIDES, CALIBRATIONS, DUPLICATE_SIMILARITY)
+    if is_part_model(choice.model):
+        from core.dpm.detection import SEARCHES
+
+        method = SEARCHES
+    settings = (choice.quality, choice.max_people, method)
     return hashlib.sha256(repr(([*map(digest, files)], settings)).encode()).hexdigest()[:32]
 
 
 def is_part_model(model: str) -> bool:
     """Whether ``--model`` means a deformable part model, which finds boxes and no joints."""
+    if model in MODELS:
+        return model == "dpm"
     from core.dpm.model import find_weights
 
-    return model == "dpm" if model in MODELS else find_weights(str(find_file(model))) is not None
+    return find_weights(str(find_file(model))) is not None
 
 
 def find_file(model: str) -> Path:
