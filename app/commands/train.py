@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from core.network.model import AdaptivePose
     from core.training.loop import Run
 
+NETWORK_SETTINGS = ("minutes", "epochs", "recipe", "batch", "size", "learning_rate", "compile")
 SWITCHES = {
     "part_perception": "the Part Perception Module, and with it the next two",
     "field_adaptation": "receptive field adaptation in the center branch",
@@ -72,6 +73,9 @@ def run(args: argparse.Namespace) -> int:
     if args.model == "dpm":
         from core.dpm.training import train_dpm
 
+        for option in NETWORK_SETTINGS:
+            if getattr(args, option):
+                raise UserError(f"--{option.replace('_', '-')} does not apply to --model dpm")
         print(f"Wrote {train_dpm(pictures, args.output, args.seed)}")
     else:
         _train_network(pictures, args)

@@ -75,3 +75,8 @@ def test_two_processes_share_each_batch(words, tmp_path):
     ]
     subprocess.run([*torchrun, *local, MAIN, *words, "--epochs", "2"], check=True, timeout=300)
     assert (last_row(tmp_path)["step"], last_row(tmp_path)["crops"]) == ("2", "8")
+
+
+def test_the_part_model_refuses_a_budget_that_it_would_not_keep(words, capsys):
+    assert main([*words, "--model", "dpm", "--minutes", "1"]) == 1
+    assert "--minutes does not apply" in capsys.readouterr().err
