@@ -184,6 +184,7 @@ def live(args: argparse.Namespace, home: Path) -> None:
     with rig.window_on(partial(Desk, ModelChoice(args.model), opener=rig.open_or_loop)) as window:
         desk, start = window.desk, time.monotonic()
         desk.open(f"{rig.CAMERA}{clip}")
+        rig.run_until(lambda: desk.live and desk.live.tracking and desk.screen.shot)
         for _ in range(10):
             faulthandler.dump_traceback_later(6 * args.minutes + _HANG_S, exit=True)
             rig.run_for(6 * args.minutes)

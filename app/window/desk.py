@@ -17,18 +17,13 @@ from app.window.sessions import ClipSession, LiveSession, Notice, Session, Setup
 from app.window.worker import Worker
 from core.errors import UserError, describe
 from core.inference.estimator import DEFAULT_THRESHOLD, Estimator, ModelChoice
+from core.inference.models import load_estimator
 from core.pipeline import Result
 from core.video.clip import Clip
 from core.video.live import LiveSource
 from core.video.sources import open_source
 
 _POLL_MS = 250
-
-
-def _load_estimator(choice: ModelChoice) -> Estimator:
-    from core.inference.models import load_estimator
-
-    return load_estimator(choice)
 
 
 class Desk(QObject):
@@ -46,7 +41,7 @@ class Desk(QObject):
         self,
         choice: ModelChoice | None = None,
         threshold: float = DEFAULT_THRESHOLD,
-        load: Callable[[ModelChoice], Estimator] = _load_estimator,
+        load: Callable[[ModelChoice], Estimator] = load_estimator,
         opener: Callable[[str], Clip | LiveSource] = open_source,
     ) -> None:
         super().__init__()

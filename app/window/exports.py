@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
 from app.window.desk import Desk
 from app.window.export_dialog import ExportDialog
@@ -111,8 +111,16 @@ class Exports(QObject):
             day, _, moment = path.stem.rpartition("_")[0].partition("_")
             text = f"Export {day} {moment.replace('-', ':')}…"
             self.earlier.addAction(action(self.earlier, text, partial(self.export_live_run, path)))
+        if len(paths) > _MOST_LISTED:
+            browse = partial(self._browse_earlier, paths[0].parent)
+            self.earlier.addAction(action(self.earlier, "Older…", browse))
         if not paths:
             self.earlier.addAction("None").setEnabled(False)
+
+    def _browse_earlier(self, folder: Path) -> None:
+        kinds = "Live runs (*.sqlite)"
+        if path := QFileDialog.getOpenFileName(self._window, "Export", str(folder), kinds)[0]:
+            self.export_live_run(Path(path))
 
     def _update(self) -> None:
         results = self._desk.results

@@ -87,6 +87,9 @@ class Session(ABC):
                 self._work(resources)
             except (UserError, OSError) as error:
                 self._warn(describe(error))
+            except Exception as error:
+                self._warn(f"Tracking stopped ({type(error).__name__}: {describe(error)})")
+                raise
             finally:
                 self.analysing = False
                 self.setup.changed()
