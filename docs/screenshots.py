@@ -84,6 +84,7 @@ def main() -> None:
     parser.add_argument("--model", default="lite")
     parser.add_argument("--output", type=Path, default=Path(__file__).with_name("images"))
     args = parser.parse_args()
+    args.output.mkdir(parents=True, exist_ok=True)
     with rig.scratch_home(), rig.window_on(partial(Desk, ModelChoice(args.model)), SIZE) as window:
         take(window, args.output)
 
