@@ -11,7 +11,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from core.poses import Floats
+from core.poses import Floats, Ints
 
 GROUPS = ((1, 3), (5,), (7, 9), (11,), (13, 15))
 """The left joints of the pairs that flip together. Each one's right joint is the next."""
@@ -40,8 +40,8 @@ def find_flips(times: Floats, joints: Floats, body_size: float) -> NDArray[np.bo
         if len(rows) > 2:
             steps = np.maximum(np.diff(times[rows]), 1e-6)
             costs = _bend_costs(steps, apart[:, rows])
-            if _worth_trying(costs):
-                wrong = rows[_cheapest_signs(steps, costs)]
+            if (suspect := _suspect(times[rows], costs)).any():
+                wrong = rows[_cheapest_signs(steps, costs, suspect)]
                 flipped[np.ix_(wrong, [*lefts, *lefts + 1])] = True
     return flipped
 
@@ -59,22 +59,28 @@ def _bend_costs(steps: Floats, apart: np.ndarray) -> Floats:
     return np.log1p(np.square(np.where(known, bends, 0) / spread.astype(np.float32))).sum(axis=1)
 
 
-def _worth_trying(costs: Floats) -> bool:
-    """Whether any one change of sign could earn its price."""
+def _suspect(times: Floats, costs: Floats) -> NDArray[np.bool_]:
+    """The frames near a step at which a change of sign could earn its price."""
     kept, after, before, both = costs
     gains = np.append(np.maximum(kept - before, after - both), 0)
     gains[1:] += np.maximum(kept - after, before - both)
-    return bool(gains.max() > _CHANGE_PRICE)
+    edges = times[1:][gains > _CHANGE_PRICE]
+    return edges.searchsorted(times + REACH_S / 2) > edges.searchsorted(times - REACH_S / 2)
 
 
-def _cheapest_signs(steps: Floats, costs: Floats) -> NDArray[np.bool_]:
-    """Viterbi's search. A state is whether each of the last two frames is kept or negated."""
+def _cheapest_signs(steps: Floats, costs: Floats, suspect: NDArray[np.bool_]) -> Ints:
+    """The frames to negate, by Viterbi's search over the suspect ones.
+
+    A state is whether each of the last two frames is kept (k) or negated (n).
+    """
     rents = _PRICE_PER_S * np.minimum(steps, 3 * np.median(steps))
+    rents = np.where(suspect, np.append(rents[0], rents), np.inf)
+    searched = np.flatnonzero(suspect[:-2] | suspect[1:-1] | suspect[2:])
     costs = costs + np.array([0, _CHANGE_PRICE, 0, _CHANGE_PRICE])[:, None]
-    rent = float(rents[0])
-    kk, kn, nk, nn = 0.0, _CHANGE_PRICE + rent, _CHANGE_PRICE + rent, 2 * rent
+    first, second = rents[:2].tolist()
+    kk, kn, nk, nn = 0.0, _CHANGE_PRICE + second, _CHANGE_PRICE + first, first + second
     choices = []
-    for kept, after, before, both, rent in np.vstack([costs, rents[1:]]).T.tolist():
+    for kept, after, before, both, rent in np.vstack([costs, rents[2:]]).T[searched].tolist():
         a, b, c, d = kk + kept, kk + after, kn + both, kn + before
         e, f, g, h = nk + before, nk + both, nn + after, nn + kept
         choices.append((e < a, f < b, g < c, h < d))
@@ -85,4 +91,4 @@ def _cheapest_signs(steps: Floats, costs: Floats) -> NDArray[np.bool_]:
     for was_negated in reversed(choices):
         state = 2 * was_negated[state] + (state >> 1)
         negated.append(state & 1)
-    return np.array([state >> 1, *reversed(negated)], bool)
+    return np.append([0, 1], searched + 2)[np.array([state >> 1, *reversed(negated)], bool)]
