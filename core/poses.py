@@ -89,11 +89,12 @@ def pose_similarity(joints: Floats, others: Floats, boxes: Floats) -> Floats:
 
     ``boxes`` belong to ``joints`` and give the scale.
     """
-    areas = AREA_PER_BOX * np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)
-    squared = np.square(joints[:, None] - others[None]).sum(-1)
-    each = np.exp(-squared / (8 * OKS_SIGMAS**2 * np.maximum(areas, 1)[:, None, None]))
-    shared = (~np.isnan(each)).sum(-1)
-    return np.nansum(each, axis=-1) / np.where(shared > 0, shared, np.nan)
+    areas = AREA_PER_BOX * (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    squared = np.square(joints[:, None] - others[None])
+    spread = -8 * OKS_SIGMAS**2 * np.maximum(areas, 1)[:, None, None]
+    each = np.exp(np.maximum((squared[..., 0] + squared[..., 1]) / spread, -50))
+    shared = (each > 0).sum(-1)
+    return np.fmax(each, 0).sum(-1) / np.where(shared > 0, shared, np.nan)
 
 
 def box_overlap(boxes: Floats, others: Floats) -> Floats:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from core.poses import LOOK_SIZE, Floats, Poses
+from core.poses import LOOK_SIZE, Floats, Ints, Poses
 from core.video.frame import Picture, Size
 
 PLACES = LOOK_SIZE // 3
@@ -32,8 +32,7 @@ EVEN_DIFFERENCE = 1.9
 """The difference in a region that speaks neither for nor against."""
 
 LONGEST_AWAY_S = 30.0
-RETURN_COST = 3.0
-DISTANCE_COST = 1.0
+RETURN_COST = 1.0
 
 
 def _body_places() -> Floats:
@@ -61,27 +60,23 @@ _POOL = np.array([np.isin(range(PLACES), places) for _, places in REGIONS.values
 _DOWN_THE_BOX = np.array([0.14, 0.25, 0.35, 0.42, 0.52, 0.63, 0.75]) @ _POOL
 _BOX_PLACES = np.column_stack([np.resize([0.43, 0.5, 0.57], PLACES), _DOWN_THE_BOX])
 """Where the regions of somebody upright lie in their box, for models that find no joints."""
-_PATCH = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]], np.float32) * 0.012
 
 
 def sample_looks(poses: Poses, picture: Picture, size: Size) -> NDArray[np.uint8]:
     """(N, 96) the looks of people in a frame of ``size``, from its picture at any scale."""
     if not len(poses):
         return poses.looks
-    corner, extent = poses.boxes[:, None, :2], poses.boxes[:, None, 2:] - poses.boxes[:, None, :2]
     # An unseen joint is put so far away that every place which leans on it is off the picture.
-    body = _BODY @ np.where(np.isnan(poses.joints), np.float32(-1e7), poses.joints)
-    places = np.concatenate([body, poses.parts], axis=1)
+    places = np.concatenate([_BODY @ np.fmax(poses.joints, -1e7), poses.parts], axis=1)
     jointless = np.isnan(poses.joint_scores[:, 0])
     if jointless.any():
-        places[jointless] = (corner + extent * _BOX_PLACES)[jointless]
+        low, high = poses.boxes[jointless, None, :2], poses.boxes[jointless, None, 2:]
+        places[jointless] = low + (high - low) * _BOX_PLACES
     inside = (places >= 0) & (places < size)
     scale = np.divide(picture.shape[1::-1], size, dtype=np.float32)
-    patches = places + _PATCH[:, None, None] * extent.max(-1, keepdims=True)
-    points = np.fmax(patches * scale - 0.5, 0, dtype=np.float32).reshape(len(_PATCH), -1, 2)
+    points = np.fmax(places * scale - 0.5, 0, dtype=np.float32)
     colours = cv2.remap(picture, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    mean = cv2.resize(colours, (colours.shape[1], 1), interpolation=cv2.INTER_AREA)
-    lab = cv2.cvtColor(mean, cv2.COLOR_BGR2Lab).reshape(-1, PLACES, 3)
+    lab = cv2.cvtColor(colours, cv2.COLOR_BGR2Lab)
     return np.asarray(lab * (inside[..., :1] & inside[..., 1:]), np.uint8).reshape(-1, LOOK_SIZE)
 
 
@@ -109,14 +104,14 @@ def likeness(first: Floats, second: Floats) -> Floats:
 
 
 def return_odds(
-    before: Floats, after: Floats, lost: Floats, found: Floats, gap_s: Floats
+    before: Floats, after: Floats, lost: Floats, found: Floats, missing: Ints
 ) -> Floats:
     """The log-odds that somebody is back, from two wardrobes and two boxes. Leading axes broadcast.
 
-    People mostly come back near where they were lost, and soon.
+    People mostly come back near where they were lost, and the more people are ``missing``, the
+    likelier it is that one of them looks the same by chance.
     """
     moved = found - lost
     size = np.maximum((lost[..., 2:] - lost[..., :2]).max(-1), 1)
     distance = np.linalg.norm(moved[..., :2] + moved[..., 2:], axis=-1) / (2 * size)
-    odds = likeness(before, after) - RETURN_COST - DISTANCE_COST * np.log1p(distance)
-    return np.where((gap_s > 0) & (gap_s <= LONGEST_AWAY_S), odds, -np.inf)
+    return likeness(before, after) - RETURN_COST - np.log((1 + distance) * np.maximum(missing, 1))

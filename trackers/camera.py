@@ -13,16 +13,12 @@ THUMBNAIL = (128, 96)
 FEWEST_POINTS = 5
 FEWEST_PEOPLE = 6
 
-_GRID = (np.mgrid[0.1:0.9:6j, 0.1:0.9:4j].reshape(2, -1).T * THUMBNAIL).astype(np.float32)
+_GRID = (np.mgrid[0.1:0.9:5j, 0.1:0.9:4j].reshape(2, -1).T * THUMBNAIL).astype(np.float32)
 
 
 def thumbnail(picture: Picture) -> Picture:
     """The small grey picture that ``camera_shift`` compares."""
-    small = cv2.resize(
-        picture, (2 * THUMBNAIL[0], 2 * THUMBNAIL[1]), interpolation=cv2.INTER_NEAREST
-    )
-    grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
-    return np.asarray(cv2.resize(grey, THUMBNAIL, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(cv2.cvtColor(cv2.resize(picture, THUMBNAIL), cv2.COLOR_BGR2GRAY), np.uint8)
 
 
 def camera_shift(before: Picture, after: Picture, people: Floats, size: Size) -> Floats:

@@ -103,12 +103,13 @@ def across_absences(
     ends, starts = ends[tails], starts[heads]
     outfits = np.zeros((len(heads), *appearance.WARDROBE_SHAPE))
     np.add.at(outfits, chains, wardrobes)
+    recently = [times[starts] - appearance.LONGEST_AWAY_S, times[starts]]
+    missing = np.diff(np.searchsorted(np.sort(times[ends]), recently), axis=0)[0]
     parts = []
     for earlier, later in _pairs(times[ends], times[starts], appearance.LONGEST_AWAY_S):
         end, start = ends[earlier], starts[later]
-        gap_s = times[start] - times[end]
         odds = appearance.return_odds(
-            outfits[earlier], outfits[later], poses.boxes[end], poses.boxes[start], gap_s
+            outfits[earlier], outfits[later], poses.boxes[end], poses.boxes[start], missing[later]
         )
         parts.append((tails[earlier], heads[later], odds))
     return Candidates.likely(parts)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.poses import Floats, Poses
-from core.skeleton import JOINTS, PARTS
+from core.skeleton import JOINTS, OKS_SIGMAS, PARTS
 
 POINTS = len(JOINTS) + len(PARTS) + 1
 SMOOTHED, MEASURED, STEP, DRIFT, NOISE = range(5)
@@ -19,19 +19,21 @@ STATE_SHAPE = (5, POINTS)
 """A state is complex, x + iy, and NaN for a point that was not seen."""
 
 RESTING_GAIN = 0.06
-DRIFT_GAIN = 0.5
+DRIFT_GAIN = 0.3
 NOISE_GAIN = 0.08
 OPENING = 2.6
 """The drift, in units of the noise, at which the filter is half open."""
-FIRST_NOISE, LEAST_NOISE, MOST_NOISE = 0.008, 0.0005, 0.02
-"""As shares of the person's size."""
+LEAST_NOISE, MOST_NOISE = 0.15, 0.4
+"""As shares of the labelling spread, so that an eye follows more tightly than a hip."""
+
+_SPREADS = np.append(OKS_SIGMAS, np.full(POINTS - len(JOINTS), OKS_SIGMAS.mean()))
 
 
 def smooth(states: NDArray[np.complex64], poses: Poses) -> tuple[NDArray[np.complex64], Poses]:
     """The new states and the smoothed poses, given one state for each person."""
     points = np.concatenate([poses.joints, poses.parts, poses.centers[:, None]], 1, dtype="f4")
     measured = points.view(np.complex64)[..., 0]
-    size = (poses.boxes[:, 2:] - poses.boxes[:, :2]).max(1, keepdims=True, initial=1)
+    spread = _SPREADS * (poses.boxes[:, 2:] - poses.boxes[:, :2]).max(1, keepdims=True, initial=1)
     fresh = np.isnan(states[:, SMOOTHED])
     before = np.where(fresh, measured, states[:, SMOOTHED])
     step = measured - states[:, MEASURED]
@@ -39,11 +41,11 @@ def smooth(states: NDArray[np.complex64], poses: Poses) -> tuple[NDArray[np.comp
     drift = np.where(fresh, 0, states[:, DRIFT] + DRIFT_GAIN * (error - states[:, DRIFT]))
 
     noise: Floats = states[:, NOISE].real
-    noise = np.where(np.isnan(noise), FIRST_NOISE * size, noise)
+    noise = np.where(np.isnan(noise), LEAST_NOISE * spread, noise)
     tremble = np.abs(step - states[:, STEP]) / np.sqrt(6)
     change = np.minimum(tremble, 2.5 * noise) - noise
     noise = noise + NOISE_GAIN * np.where(np.isnan(change), 0, change)
-    noise = noise.clip(LEAST_NOISE * size, MOST_NOISE * size)
+    noise = noise.clip(LEAST_NOISE * spread, MOST_NOISE * spread)
 
     moving = np.square(np.square(np.square(np.minimum(np.abs(drift) / (OPENING * noise), 10))))
     smoothed = before + error * ((moving + RESTING_GAIN) / (moving + 1))

@@ -6,11 +6,13 @@ Evidence is in log-odds, so the kinds add, and a pair is matched only if the sum
 
 import io
 from dataclasses import replace
+from importlib import import_module
 from zipfile import BadZipFile
 
 import numpy as np
 
 from core.errors import UserError
+from core.inference.estimator import DEFAULT_THRESHOLD
 from core.poses import Floats, Ints, Poses, box_overlap, pose_similarity
 from core.skeleton import JOINTS
 from core.video.frame import Frame
@@ -26,13 +28,15 @@ MATCH_ODDS = 5.8
 SCORE_WEIGHT = 6.0
 OVERLAP_WEIGHT = 2.5
 SCORE_CHANGE_COST = 4.0
-ABSENCE_COST = 0.3
+SCORE_MEMORY_S = 0.1
 POSE_WEIGHT = 4.0
 POSE_MEMORY_S = 0.5
-LOOK_WEIGHT = 1.0
+LOOK_ODDS = 1.5
+"""Where colour can refuse a wrong match, motion may be more lenient."""
 NEWCOMER_S = 2.0
 """How long a new track may still turn out to be somebody who was here before."""
 MOST_REMEMBERED = 32
+"""How many people are known by their colours alone."""
 APART_OVERLAP = 0.25
 """Somebody who overlaps nobody by more than this is reported from their first frame."""
 DUPLICATE_COST = 0.75
@@ -64,6 +68,7 @@ class PoseTracker:
 
     def __init__(self, threshold: float, live: bool) -> None:
         self._threshold = threshold
+        self._even_score = min(threshold, DEFAULT_THRESHOLD)
         self._live = live
         self.reset()
 
@@ -80,6 +85,8 @@ class PoseTracker:
         step_s = 0.0 if first_frame else time_s - self._source_time_s
         step_s = step_s if step_s > 0 else _TICK_S
         self._source_time_s = time_s
+        if first_frame and self._live:
+            import_module("scipy.optimize")  # Now, rather than as a stall when people first meet.
         self._tracks["motion"] = motion.predict(self._tracks["motion"], step_s)
         if frame is not None:
             poses = self._look(poses, frame)
@@ -141,16 +148,15 @@ class PoseTracker:
             MATCH_ODDS
             + motion.fit(states, poses.boxes, poses.scores)
             + OVERLAP_WEIGHT * box_overlap(boxes, poses.boxes)
-            + SCORE_WEIGHT * np.log(np.maximum(poses.scores, 0.01) / min(self._threshold, 0.4))
+            + SCORE_WEIGHT * np.log(np.maximum(poses.scores, 0.01) / self._even_score)
             - SCORE_CHANGE_COST * np.abs(tracks["score"][rows, None] - poses.scores)
-            - ABSENCE_COST * np.log1p(absent_s / 0.1)
         )
         if poses.seen.any():
             joints = tracks["joints"][rows] + motion.middles(states)[:, None]
             similarity = np.fmax(pose_similarity(joints, poses.joints, boxes), 0)
             odds += POSE_WEIGHT * np.exp(-absent_s / POSE_MEMORY_S) * similarity
         if poses.looks.any():
-            odds += LOOK_WEIGHT * appearance.likeness(tracks["wardrobe"][rows, None], looks)
+            odds += LOOK_ODDS + appearance.likeness(tracks["wardrobe"][rows, None], looks)
         matched, found = assign(odds)
         return rows[matched], found
 
@@ -158,7 +164,9 @@ class PoseTracker:
         tracks = self._tracks
         tracks["motion"][rows] = motion.correct(tracks["motion"][rows], boxes, scores, step_s)
         tracks["last_box"][rows] = boxes
-        tracks["score"][rows] -= np.expm1(-step_s / 0.1) * (scores - tracks["score"][rows])
+        tracks["score"][rows] -= np.expm1(-step_s / SCORE_MEMORY_S) * (
+            scores - tracks["score"][rows]
+        )
 
     def _start(self, poses: Poses, found: Ints, first_frame: bool) -> Ints:
         """Add tracks for the confident people whom no track took, and return their rows."""
@@ -199,12 +207,11 @@ class PoseTracker:
         old = np.flatnonzero((tracks["absent_s"] > 0) & (tracks["id"] != TENTATIVE))
         if not len(new) or not len(old):
             return
-        gap_s = tracks["absent_s"][old, None] - tracks["age_s"][new] - _TICK_S
+        gone_before = tracks["absent_s"][old, None] > tracks["age_s"][new] + _TICK_S
         wardrobes = tracks["wardrobe"][old, None], tracks["wardrobe"][new]
-        odds = appearance.return_odds(
-            *wardrobes, tracks["last_box"][old, None], tracks["first_box"][new], gap_s
-        )
-        which_old, which_new = assign(odds)
+        boxes = tracks["last_box"][old, None], tracks["first_box"][new]
+        odds = appearance.return_odds(*wardrobes, *boxes, gone_before.sum(0))
+        which_old, which_new = assign(odds * gone_before)
         old, new = old[which_old], new[which_new]
         for kept in ("id", "age_s"):
             tracks[kept][new] = tracks[kept][old]

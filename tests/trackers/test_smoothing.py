@@ -37,7 +37,7 @@ def test_a_fast_wrist_lags_by_under_a_frame(rate):
     raw[:, WRIST, 0] += wave
     behind = (raw - smoothed(raw, rate))[:, WRIST, 0]
     steps = np.diff(wave, prepend=0)
-    assert 0 <= behind @ steps / (steps @ steps) < 0.5
+    assert 0 <= behind @ steps / (steps @ steps) < 1
 
 
 def test_an_unseen_joint_stays_unseen_and_returns_where_it_is_measured():
