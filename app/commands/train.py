@@ -44,12 +44,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--images", type=Path, metavar="DIR", help="the pictures (default: beside each file)")
     add("--output", type=Path, required=True, metavar="DIR", help="a run found here is resumed")
-    add("--model", default="lite", help="lite, dla34, hrnet-w32, hrnet-w48, dpm or a checkpoint")
+    add(
+        "--model",
+        default="lite",
+        help="lite, dla34, hrnet-w32, hrnet-w48, dpm, a checkpoint, or (new) dino or slim",
+    )
     add(
         "--initial",
         default="trained",
-        help="trained (the default: the model's own weights), random, imagenet (a download), "
-        "or the path of timm's ImageNet weights",
+        help="trained (the default: the model's own weights), random, "
+        "pretrained (downloads a backbone), or the path of that backbone's weights",
     )
     add("--device", type=device, default="auto", help="auto, cpu, cuda[:N] or mps")
     add("--compile", action="store_true", help="use torch.compile: slower to start, faster after")
@@ -58,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     budget("--minutes", type=_amount, help="training time, that before a resume included")
     budget("--epochs", type=_amount, help="crops for each picture (default: the recipe's)")
     add = parser.add_argument_group("recipe").add_argument
-    add("--recipe", choices=RECIPES, help="default: lite for lite, and paper for the others")
+    add("--recipe", choices=RECIPES, help="default: the architecture's own, or else paper")
     add("--batch", type=positive, help="crops a step (default: the recipe's on CUDA, else 8)")
     add("--size", type=_side, help="the side of a crop, a multiple of 32")
     add("--learning-rate", type=_amount, metavar="RATE")
@@ -128,10 +132,9 @@ def _show(training: Run, minutes: float | None) -> None:
 
 def _network(args: argparse.Namespace) -> AdaptivePose:
     from core.inference.models import find_file
-
     from core.network.head import Switches
     from core.network.model import ARCHITECTURES, AdaptivePose
-    from core.training.start import from_imagenet, from_weights
+    from core.training.start import from_pretrained, from_weights
 
     parts = args.part_perception
     switches = Switches(
@@ -143,13 +146,13 @@ def _network(args: argparse.Namespace) -> AdaptivePose:
         raise UserError(f"--initial {args.initial} needs a --model of {', '.join(ARCHITECTURES)}")
     if args.initial == "random":
         return AdaptivePose(args.model, switches)
-    return from_imagenet(
-        args.model, switches, None if args.initial == "imagenet" else Path(args.initial)
+    return from_pretrained(
+        args.model, switches, None if args.initial == "pretrained" else Path(args.initial)
     )
 
 
 def _recipe(args: argparse.Namespace, architecture: str, cuda: bool) -> Recipe:
-    recipe = RECIPES[args.recipe or ("lite" if architecture == "lite" else "paper")]
+    recipe = RECIPES[args.recipe or (architecture if architecture in RECIPES else "paper")]
     tuning = args.initial == "trained"
     return replace(
         recipe,

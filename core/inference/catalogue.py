@@ -43,7 +43,7 @@ class Model:
 MODELS = {
     model.name: model
     for model in (
-        Model("lite", "Lite", "embedded; real time on a CPU"),
+        Model("lite", "Lite", "embedded; runs on any CPU"),
         Model("dla34", "DLA-34", "published, COCO AP 67.0", "1AFsD619kxt90lBp5bDhqDtOAAm1O_li_"),
         Model(
             "hrnet-w32", "HRNet-W32", "published, COCO AP 68.6", "1mzGuVczYBzE0B1zsRFL_FMNJEcW4Cr-B"

@@ -24,9 +24,11 @@ class Calibration(NamedTuple):
     """The joint score under which a joint is unseen."""
 
 
+_OURS = Calibration(weakest=0.07, usual=0.2, joint=0.25)
 _PUBLISHED = Calibration(weakest=0.1, usual=0.3, joint=0.05)
 CALIBRATIONS = {
-    "lite": Calibration(weakest=0.07, usual=0.2, joint=0.25),
+    "dino": _OURS,
+    "slim": _OURS,
     "dla34": _PUBLISHED,
     "hrnet-w32": _PUBLISHED,
     "hrnet-w48": _PUBLISHED,

@@ -10,12 +10,13 @@ from core.poses import Floats
 from core.video.frame import Frame, Picture, Size
 
 SIDES = {
-    "lite": {"fast": 384, "balanced": 512, "accurate": 768},
+    "dino": {"fast": 320, "balanced": 448, "accurate": 640},
+    "slim": {"fast": 384, "balanced": 512, "accurate": 768},
     "dla34": {"fast": 384, "balanced": 512, "accurate": 512},
     "hrnet-w32": {"fast": 384, "balanced": 512, "accurate": 512},
     "hrnet-w48": {"fast": 480, "balanced": 640, "accurate": 640},
 }
-"""The input's long side for ``lite``, and its short side for the published models."""
+"""The input's long side for our own architectures, and its short side for the published models."""
 
 _LONGEST_SHAPE = 3
 """A published model's long side is at most this many times its side in ``SIDES``."""
@@ -34,13 +35,13 @@ class Placement:
 
     @classmethod
     def of(cls, frame: Size, architecture: str, quality: str, zoom: float = 1.0) -> Placement:
-        """``lite`` is padded at the right and bottom, and the others all round, as published."""
+        """Our own are padded at the right and bottom, and the published ones all round."""
         size = np.array(frame)
-        lite = architecture == "lite"
-        measured = size.max() if lite else max(size.min(), size.max() / _LONGEST_SHAPE)
+        ours = architecture in ("dino", "slim")
+        measured = size.max() if ours else max(size.min(), size.max() / _LONGEST_SHAPE)
         scaled = np.rint(size * zoom * SIDES[architecture][quality] / measured).astype(int).clip(1)
-        canvas = (((scaled - lite) | 31) + 1).clip(_LEAST_CANVAS)
-        corner = np.zeros(2, int) if lite else (canvas - scaled) // 2
+        canvas = (((scaled - ours) | 31) + 1).clip(_LEAST_CANVAS)
+        corner = np.zeros(2, int) if ours else (canvas - scaled) // 2
         return cls(frame, *((int(x), int(y)) for x, y in (scaled, canvas, corner)))
 
     def draw(self, frame: Frame) -> Picture:

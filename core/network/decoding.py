@@ -14,7 +14,7 @@ from core.skeleton import MIRRORED_JOINTS, MIRRORED_PARTS, OKS_SIGMAS
 SNAP_RADIUS = 3
 """Cells around a regressed joint in which the heatmap may move it."""
 SNAP_REACH = 1.0
-"""How far it may move, in the joint's OKS tolerances."""
+"""How far it may move, in cells, on top of the joint's OKS tolerance."""
 SNAP_DOUBT = 0.05
 """The heatmap value that counts for as much as the regressed position does."""
 
@@ -83,9 +83,9 @@ class Decoder(nn.Module):
         joints = regressed.joints
         if head.shape.refined:
             in_view, well_placed = regressed.judgement.sigmoid().unbind(-1)
-            joint_scores = in_view * well_placed
-            scores = scores * joint_scores.sum(-1) / (in_view.sum(-1) + 1)
-            joints = self._snap(maps, regressed)
+            joints, support = self._snap(maps, regressed)
+            joint_scores = in_view * (well_placed * support).sqrt()
+            scores = scores.sqrt() * joint_scores.sum(-1) / (in_view.sum(-1) + 1)
         elif head.heatmap is not None:
             # The window is kept on the map, where a logit of 0 would pass for a likely joint.
             inner = clamp_to(joints.floor() - 1, maps.features[..., 2:, 2:]) + 1
@@ -96,21 +96,25 @@ class Decoder(nn.Module):
         centers = (cells + 0.5) * stride
         return Candidates(scores, centers, regressed.parts * stride, joints * stride, joint_scores)
 
-    def _snap(self, maps: Maps, regressed: Regressed) -> Tensor:
-        """Blend each joint with the heatmap's nearby votes. A blend, unlike a pick, cannot jump."""
+    def _snap(self, maps: Maps, regressed: Regressed) -> tuple[Tensor, Tensor]:
+        """Each joint blended with the heatmap's nearby votes, and the strongest of those votes.
+
+        A blend, unlike a pick, cannot jump from one frame to the next.
+        """
         joints, heatmap = regressed.joints, self.network.head.heatmap
         if heatmap is None:
-            return joints
+            return joints, torch.ones_like(joints[..., 0])
         cells = joints.floor()
         values = heatmap.around(maps.features, cells, SNAP_RADIUS)
         voters = cells[..., None, :] + window(SNAP_RADIUS, cells.device)
         on_map = (clamp_to(voters, maps.features) - voters).abs().sum(-1) < 0.5
         steps = voters + values[..., 1:] - joints[..., None, :]
         size = (joints.amax(2) - joints.amin(2)).square().sum(-1, keepdim=True).sqrt()
-        reach = SNAP_REACH * self.sigmas * size + 0.25
+        reach = self.sigmas * size + SNAP_REACH
         nearness = (steps.square().sum(-1) / (-2 * reach.square()[..., None])).exp()
-        weights = (values[..., 0].sigmoid() * nearness * on_map).square()[..., None]
-        return joints + (weights * steps).sum(3) / (weights.sum(3) + SNAP_DOUBT**2)
+        votes = values[..., 0].sigmoid() * nearness * on_map
+        weights = (votes / SNAP_DOUBT).square().square()[..., None]
+        return joints + (weights * steps).sum(3) / (weights.sum(3) + 1), votes.amax(-1)
 
     def _average(self, views: Candidates, mirrored: Tensor, width: int) -> Candidates:
         def upright(points: Tensor, order: Tensor) -> Tensor:

@@ -26,7 +26,6 @@ from core.training.recipe import Recipe, rate_factor
 from core.training.stepper import WARM_UP_STEPS, Stepper, mixed_precision
 from core.training.targets import Targets, make_targets
 
-PEOPLE_PER_CROP = 20
 REPORT_EVERY_S = 2.0
 SAVE_EVERY_S = 240.0
 CHECKPOINT, WEIGHTS = "checkpoint.pt", "model.safetensors"
@@ -69,7 +68,7 @@ class Run:
         self.batch = max(1, recipe.batch // self.processes)
         objective = Objective(self.network, recipe.losses).to(device)
         self.loss_names = objective.names
-        self._crop = Cropper(self.bank, recipe.augmentation, self.batch, PEOPLE_PER_CROP).__call__
+        self._crop = Cropper(self.bank, recipe.augmentation, self.batch, recipe.people).__call__
         self._objective: Callable[[Tensor, Targets], Tensor] = objective
         self._prepare = self._spoil_and_aim
         if compiled:
@@ -108,10 +107,14 @@ class Run:
         self._save()
         report(1.0, standing)
 
-    def _losses(self) -> Tensor:
+    def draw(self) -> tuple[Tensor, Targets]:
+        """A batch of crops, and what the network should give for them."""
         pixels, people = self._crop()
         people = People._make(column.to(self.device) for column in people)
-        pixels, targets = self._prepare(pixels.to(self.device), people)
+        return self._prepare(pixels.to(self.device), people)
+
+    def _losses(self) -> Tensor:
+        pixels, targets = self.draw()
         with mixed_precision(self.device):
             return self._objective(pixels, targets)
 

@@ -10,9 +10,6 @@ from torch import Tensor, nn
 from core.network.model import AdaptivePose
 from core.training.recipe import Recipe
 
-PRETRAINED_SHARE = 0.6
-"""Muon's learning rate for the backbone, as a share of the head's."""
-
 
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum, made orthogonal and scaled to the size of an Adam step.
@@ -79,14 +76,15 @@ def set_rates(optimisers: Iterable[torch.optim.Optimizer], factor: float) -> Non
 
 
 def make_optimisers(network: AdaptivePose, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """The recipe's optimisers, which between them cover every parameter."""
+    """The recipe's optimisers, which between them cover every parameter that is not frozen."""
     rate = recipe.learning_rate
+    trained = [weight for weight in network.parameters() if weight.requires_grad]
     if recipe.optimiser == "adam":
-        return [adam([rate_group(network.parameters(), rate, weight_decay=recipe.weight_decay)])]
+        return [adam([rate_group(trained, rate, weight_decay=recipe.weight_decay)])]
     backbone, head = _hidden(network.backbone), _hidden(network.head)
     taken = set(backbone + head)
-    rest = (weight for weight in network.parameters() if weight not in taken)
-    groups = [rate_group(backbone, PRETRAINED_SHARE * rate), rate_group(head, rate)]
+    rest = (weight for weight in trained if weight not in taken)
+    groups = [rate_group(backbone, recipe.backbone_share * rate), rate_group(head, rate)]
     return [Muon(groups, recipe.weight_decay), adam([rate_group(rest, rate)])]
 
 
@@ -96,5 +94,8 @@ def _hidden(module: nn.Module) -> list[Tensor]:
     return [
         conv.weight
         for name, conv in module.named_modules()
-        if isinstance(conv, nn.Conv2d) and conv.in_channels > 3 and not name.endswith(outputs)
+        if isinstance(conv, nn.Conv2d)
+        and conv.weight.requires_grad
+        and conv.in_channels > 3
+        and not name.endswith(outputs)
     ]

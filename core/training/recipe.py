@@ -57,13 +57,37 @@ class Recipe:
     batch: int = 64
     """Crops a step, over all processes."""
     epochs: float = 140
+    people: int = 20
+    """The most people in a crop to learn from."""
+    backbone_share: float = 1.0
+    """Muon's learning rate for the backbone, as a share of the head's."""
     near_centers: bool = False
     """Also train the regression at cells beside each center, where a peak may well be found."""
 
 
 RECIPES = {
     "paper": Recipe(),
-    "lite": Recipe(
+    "dino": Recipe(
+        Augmentation(
+            size=256,
+            by_person=True,
+            mosaic=0.45,
+            close_up=0.12,
+            tilted=0.45,
+            tumbled=0.03,
+            degraded=0.03,
+        ),
+        LossWeights(heatmap=2, offsets=0, oks=4, distance=6, parts=2, judgement=1, subcell=0.5),
+        optimiser="muon",
+        learning_rate=2e-3,
+        weight_decay=0.03,
+        schedule="linear",
+        batch=8,
+        epochs=10,
+        near_centers=True,
+        people=12,
+    ),
+    "slim": Recipe(
         Augmentation(
             size=384,
             by_person=True,
@@ -80,6 +104,7 @@ RECIPES = {
         schedule="linear",
         batch=128,
         epochs=100,
+        backbone_share=0.6,
         near_centers=True,
     ),
 }

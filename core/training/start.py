@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-import timm
+from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
@@ -25,17 +25,17 @@ def from_weights(path: Path, switches: Switches) -> AdaptivePose:
     return network
 
 
-def from_imagenet(architecture: str, switches: Switches, file: Path | None) -> AdaptivePose:
-    """A new head on timm's ImageNet backbone, read from ``file`` or else downloaded."""
+def from_pretrained(architecture: str, switches: Switches, file: Path | None) -> AdaptivePose:
+    """A new head on a pretrained backbone, read from ``file`` or else downloaded."""
     network, name = AdaptivePose(architecture, switches), ARCHITECTURES[architecture].pretrained
     start_from = cast(Callable[[dict[str, Tensor]], None], network.backbone.start_from)
     try:
-        start_from(load_file(file) if file else timm.create_model(name, True).state_dict())
+        start_from(load_file(file or hf_hub_download(name, "model.safetensors")))
     except (OSError, RuntimeError, KeyError, SafetensorError) as error:
         if file:
-            raise UserError(f"{file} is not the model.safetensors of timm/{name}") from error
+            raise UserError(f"{file} is not the model.safetensors of {name}") from error
         raise UserError(
-            f"Could not download timm/{name}: get its model.safetensors from huggingface.co "
+            f"Could not download {name}: get its model.safetensors from huggingface.co "
             "and give the path to --initial"
         ) from error
     return network

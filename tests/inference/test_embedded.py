@@ -1,13 +1,16 @@
 """The int8 graph in assets, against the weights that it was made from."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 import torch
 
 from benchmarks.baseline import joint_distances
+from core.errors import UserError
 from core.inference.catalogue import LITE_GRAPH, MODELS
 from core.inference.cpu import CpuRuntime
 from core.inference.graphs import read_graph
@@ -32,7 +35,7 @@ print(estimator.device, len(people), "torch" in sys.modules, sys.modules["openvi
 
 def test_the_graph_is_small_and_made_from_these_weights():
     assert read_graph(LITE_GRAPH).get_rt_info("weights_sha256").astype(str) == digest(WEIGHTS)
-    assert LITE_GRAPH.with_suffix(".bin").stat().st_size < 10e6
+    assert sum(path.stat().st_size for path in LITE_GRAPH.parent.iterdir()) < 40e6
 
 
 def test_int8_finds_the_joints_that_float32_does():
@@ -42,7 +45,7 @@ def test_int8_finds_the_joints_that_float32_does():
     )
     reader, distances = open_clip(DEMO).reader(), []
     for frame in map(reader.frame, (0, 40, 80, 120)):
-        picture = Placement.of(frame.size, "lite", "balanced").draw(frame)
+        picture = Placement.of(frame.size, runtime.architecture, "balanced").draw(frame)
         wanted = decoder(torch.tensor(picture).permute(2, 0, 1)[None])
         rows = runtime.run(picture)
         distances += list(
@@ -59,3 +62,9 @@ def test_it_needs_no_torch_has_no_telemetry_and_writes_no_file(home):
     said = subprocess.check_output(command, cwd=ROOT, env=os.environ | folders, text=True)
     assert said.strip() == "CPU (int8) 0 False None"
     assert list(home.iterdir()) == []
+
+
+def test_the_weights_are_refused_without_the_file_that_they_borrow_from(tmp_path):
+    copy = shutil.copy(WEIGHTS, tmp_path / "copy.safetensors")
+    with pytest.raises(UserError, match=r"needs the whole of copy\.bin"):
+        load_network(copy)

@@ -25,7 +25,7 @@ def make_set(tmp_path):
         for number in range(pictures):
             picture = np.zeros((130, 180, 3), np.uint8)
             for person in range(people):
-                joints = FIGURE + [45 + 90 * person, 65] + random.integers(-8, 8, 2)
+                joints = FIGURE + np.add([45 + 90 * person, 65], random.integers(-8, 8, 2))
                 for joint, place in zip(JOINTS, joints.tolist(), strict=True):
                     colour = (0, 0, 255) if joint.startswith("left") else (255, 0, 0)
                     cv2.circle(picture, place, 3, colour, -1)

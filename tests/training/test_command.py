@@ -14,7 +14,7 @@ MAIN = Path(__file__).parents[2] / "main.py"
 
 @pytest.fixture
 def words(make_set, tmp_path):
-    files = ["--annotations", str(make_set()), "--output", str(tmp_path / "run")]
+    files = ["--annotations", str(make_set()), "--output", str(tmp_path / "run"), "--model", "slim"]
     return [
         "train",
         *files,

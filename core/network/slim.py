@@ -1,4 +1,4 @@
-"""The embedded model's backbone: plain convolutions, which lose little and run fast in int8."""
+"""A backbone of plain convolutions: fast in int8, but it needs a GPU and many pictures to train."""
 
 import torch
 from torch import Tensor, nn
@@ -6,8 +6,9 @@ from torch.nn import functional
 from torchvision.models.resnet import BasicBlock
 
 from core.network.head import HeadShape
+from core.network.layers import conv_norm
 
-LITE_HEAD = HeadShape(
+SLIM_HEAD = HeadShape(
     features=96,
     stride=8,
     regression=96,
@@ -18,17 +19,12 @@ LITE_HEAD = HeadShape(
     merged=32,
     refined=True,
 )
-PRETRAINED = "resnet34.a1_in1k"
-
-
-def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
+PRETRAINED = "timm/resnet34.a1_in1k"
 
 
 def _stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
     stride = outputs // inputs
-    shortcut = _conv(inputs, outputs, 1, stride) if stride > 1 else None
+    shortcut = conv_norm(inputs, outputs, 1, stride) if stride > 1 else None
     rest = (BasicBlock(outputs, outputs) for _ in range(blocks - 1))
     return nn.Sequential(BasicBlock(inputs, outputs, stride, shortcut), *rest)
 
@@ -38,8 +34,8 @@ class _Merge(nn.Module):
 
     def __init__(self, coarse: int, fine: int, outputs: int) -> None:
         super().__init__()
-        self.coarse = _conv(coarse, outputs, 1)
-        self.fine = _conv(fine, outputs, 1)
+        self.coarse = conv_norm(coarse, outputs, 1)
+        self.fine = conv_norm(fine, outputs, 1)
         self.block = BasicBlock(outputs, outputs)
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
@@ -47,7 +43,7 @@ class _Merge(nn.Module):
         return self.block((self.fine(fine) + enlarged).relu())
 
 
-class LiteBackbone(nn.Module):
+class SlimBackbone(nn.Module):
     """Most of a ResNet-34 on the picture at half size, a thin full-size stem, and a pyramid.
 
     Halving the picture moves ResNet's stages to strides 8, 16 and 32, for a quarter of the cost.
@@ -56,18 +52,18 @@ class LiteBackbone(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _conv(3, 64, 7, 2)
+        self.conv1, self.bn1 = conv_norm(3, 64, 7, 2)
         self.detail = nn.Sequential(
-            *(_conv(3, 16, stride=2), nn.ReLU()),
-            *(_conv(16, 32, stride=2), nn.ReLU()),
-            *(_conv(32, 32), nn.ReLU()),
+            *(conv_norm(3, 16, stride=2), nn.ReLU()),
+            *(conv_norm(16, 32, stride=2), nn.ReLU()),
+            *(conv_norm(32, 32), nn.ReLU()),
         )
-        self.detail_out = _conv(32, 64, stride=2)
+        self.detail_out = conv_norm(32, 64, stride=2)
         self.layer1 = _stage(64, 64, 3)
         self.layer2 = _stage(64, 128, 4)
         self.layer3 = _stage(128, 256, 5)
         self.merge16 = _Merge(256, 128, 128)
-        self.merge8 = _Merge(128, 64, LITE_HEAD.features)
+        self.merge8 = _Merge(128, 64, SLIM_HEAD.features)
 
     def forward(self, pictures: Tensor) -> Tensor:
         stem = self.bn1(self.conv1(functional.avg_pool2d(pictures, 2))).relu()
