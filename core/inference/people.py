@@ -24,7 +24,7 @@ class Calibration(NamedTuple):
     """The joint score under which a joint is unseen."""
 
 
-_OURS = Calibration(weakest=0.07, usual=0.2, joint=0.25)
+_OURS = Calibration(weakest=0.1, usual=0.205, joint=0.18)
 _PUBLISHED = Calibration(weakest=0.1, usual=0.3, joint=0.05)
 CALIBRATIONS = {
     "dino": _OURS,
