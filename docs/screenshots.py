@@ -42,9 +42,9 @@ def follow_the_walker(window: MainWindow) -> None:
     results.choose(walker.id)
     rig.run_until(lambda: window.workspace.plot.series)
     knee = window.workspace.plot.series[0]
-    third = slice(len(knee.frames) // 4, len(knee.frames) // 2)
+    stride = slice(len(knee.frames) * 3 // 5, len(knee.frames) * 7 // 10)
     desk.player.pause()
-    desk.player.seek(knee.frames[third][np.nan_to_num(knee.values[third], nan=180).argmin()])
+    desk.player.seek(knee.frames[stride][np.nan_to_num(knee.values[stride], nan=180).argmin()])
     rig.run_until(lambda: results.settled and desk.player.settled)
 
 

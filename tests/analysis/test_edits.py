@@ -207,7 +207,7 @@ def test_any_edits_undo_redo_and_reopen_exactly_and_leave_the_raw_results(bench_
     spans = (100, 0, None), (500, 0, 300), (900, 250, None)
     people = [with_noise(standing_at(*each, times=times), 2, 0.1) for each in spans]
     recording = recording_of(times, *people)
-    bench = bench_of(recording, max_gap_s=0.2 * (seed % 2))
+    bench = bench_of(recording, mend_flips=True, max_gap_s=0.2 * (seed % 2))
     history = [values(bench.analysis)]
     while len(history) < 10 and bench.analysis.people:
         one, other = choose.choices(list(bench.analysis.people), k=2)

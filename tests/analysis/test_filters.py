@@ -116,7 +116,8 @@ def test_flips_in_a_walk_are_mended_and_marked(rate):
     times = uneven_times(40 * rate, rate)
     truth = with_noise(walker(times), 1.5, 0.03)
     flipped = with_flips(times, truth)
-    rows = Analysis(recording_of(times, flipped), settings=Settings(smooth=False)).between()
+    settings = Settings(mend_flips=True, smooth=False)
+    rows = Analysis(recording_of(times, flipped), settings=settings).between()
 
     def wrong(joints):
         return np.count_nonzero(np.linalg.norm(joints - truth.joints, axis=-1) > 40)
@@ -130,7 +131,7 @@ def test_flips_in_a_walk_are_mended_and_marked(rate):
 def test_the_mender_does_not_undo_a_users_swap(bench_of):
     times = np.arange(90) / 30
     person = walker(times)
-    bench = bench_of(recording_of(times, person), smooth=False)
+    bench = bench_of(recording_of(times, person), mend_flips=True, smooth=False)
     bench.swap_sides(1, 37, 38)
     assert np.array_equal(bench.analysis.at(37).joints[0], person.joints[37, MIRRORED_JOINTS])
 
