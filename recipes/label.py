@@ -16,7 +16,8 @@ from core.skeleton import AREA_PER_BOX, JOINTS
 from core.training.annotations import LABELLED, LabelledPicture, read_annotations, read_json
 
 SURE_BOX = 0.75
-SURE_JOINT, SURE_PERSON = 0.45, 0.68
+"""The detector's score above which a box may be given joints."""
+SURE_JOINT, SURE_PERSON = 0.4, 0.62
 """The probability near a joint that makes it a label, and its mean that makes a person one."""
 IN_VIEW, OUT_OF_VIEW = 0.5, 0.35
 SAME_PERSON = 0.45

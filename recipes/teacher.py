@@ -55,6 +55,7 @@ class Teacher(nn.Module):
         super().__init__()
         self.normalise = ImageNetInput()
         self.vit = Dinov2Model.from_pretrained(backbone, drop_path_rate=0.15).float()
+        self.vit.embeddings.position_embeddings.requires_grad_(False)
         width = self.vit.config.hidden_size
         self.enlarge = nn.Sequential(
             nn.Conv2d(width, 16 * 96, 1),

@@ -20,6 +20,8 @@ SLIM_HEAD = HeadShape(
     refined=True,
 )
 PRETRAINED = "timm/resnet34.a1_in1k"
+_SHRINK = 0.16
+"""Its kernels are so large, about 0.25, that the optimiser's steps would hardly turn them."""
 
 
 def _stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
@@ -76,4 +78,9 @@ class SlimBackbone(nn.Module):
         """Take the weights of ``PRETRAINED``, which reads RGB where this reads BGR."""
         self.load_state_dict({**imagenet, "conv1.weight": imagenet["conv1.weight"].flip(1)}, False)
         with torch.no_grad():
-            self.detail_out.get_parameter("1.weight").fill_(0.1)
+            self.detail_out.get_parameter("1.weight").fill_(0.3)
+            for name, values in self.state_dict().items():
+                if name.startswith("layer"):
+                    # The batch norms undo the shrinking, so each block computes what it did.
+                    scaled = values.dim() == 4 or name.endswith("running_mean")
+                    values.mul_(_SHRINK if scaled else _SHRINK**2 if name.endswith("var") else 1)
