@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,6 +21,9 @@ from core.video.frame import MOST_PIXELS, Frame, Picture, Size, check_size
 
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 """FFmpeg would play these text files as video."""
+
+_CODECS_WITH_NAMED_SIDE_DATA = {"png", "apng"}
+"""PyAV frees the name of their colour profile twice if a frame's side data is looked at."""
 
 _scalers = threading.local()
 _MOST_SCALERS = 8
@@ -77,7 +81,7 @@ class Presenter:
     def __init__(self, stream: av.VideoStream, first: av.VideoFrame, name: str) -> None:
         self._stored = (first.width, first.height)
         self._aspect = float(stream.sample_aspect_ratio or 1)
-        self._transposed, self._flip = _orientation(first)
+        self._transposed, self._flip = _orientation(first, stream.codec_context.name)
         self.size = self._shown_size(first)
         check_size(self.size, name)
 
@@ -125,12 +129,16 @@ def _letterbox(render: Callable[[Size], Picture], own: Size, outer: Size, size: 
     return picture
 
 
-def _orientation(frame: av.VideoFrame) -> tuple[bool, int | None]:
+def _orientation(frame: av.VideoFrame, codec: str) -> tuple[bool, int | None]:
     """Whether to transpose, and then the code for ``cv2.flip``, to obey the display matrix."""
-    matrix = frame.side_data.get(SideData.DISPLAYMATRIX)
-    if matrix is None:
+    if codec in _CODECS_WITH_NAMED_SIDE_DATA:
+        a = d = math.cos(math.radians(frame.rotation))
+        c = math.sin(math.radians(frame.rotation))
+        b = -c
+    elif (matrix := frame.side_data.get(SideData.DISPLAYMATRIX)) is not None:
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    else:
         return False, None
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     transposed = abs(b) > abs(a)
     across, down = (c, b) if transposed else (a, d)
     flips = {(True, True): -1, (True, False): 1, (False, True): 0}
