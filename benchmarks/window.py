@@ -63,7 +63,7 @@ def live(args: argparse.Namespace, home: Path) -> None:
 
 
 def scrub(args: argparse.Namespace, home: Path) -> None:
-    clip = args.video or rig.write_demo(home / "1080p.mp4", (1920, 1080), 900)
+    clip = args.video or rig.write_demo(home / "1080p.mp4", (1920, 1080), 1800, args.key_every)
     with rig.window_on(_desk(args)) as window:
         desk = window.desk
         rig.run_for(0.5)
@@ -71,7 +71,9 @@ def scrub(args: argparse.Namespace, home: Path) -> None:
         desk.open(str(clip))
         rig.run_until(lambda: desk.results.summary.people)
         print(f"Opening and loading the model: longest stall {stalls.take_ms():.0f} ms")
-        _time_moves("While analysing", desk, 20)
+        _time_moves("While analysing", desk, 30)
+        if not (desk.session and desk.session.analysing):
+            print("The analysis ended before those moves did: use a longer video")
         rig.run_until_analysed(desk)
         print(f"While analysing: longest stall {stalls.take_ms():.0f} ms")
         _time_moves("Analysed", desk, 60)
@@ -108,28 +110,39 @@ def _time_moves(title: str, desk: Desk, count: int) -> None:
     assert player.clip
     frames = len(player.clip)
     painted: dict[int, float] = {}
+    stand_ins: list[float] = []
 
     def note(shot: Shot) -> None:
-        painted.setdefault(shot.frame.index, time.perf_counter())
+        if shot.stands_in_for is None:
+            painted.setdefault(shot.frame.index, time.perf_counter())
+        else:
+            stand_ins.append(time.perf_counter())
 
-    def time_seek(index: int) -> float:
+    def time_seek(index: int, after_s: float = 0) -> tuple[float, float]:
+        """Seconds to the exact frame, and to that or a stand-in for it."""
+        rig.run_for(after_s)
         painted.clear()
+        stand_ins.clear()
         start = time.perf_counter()
         player.seek(index)
         rig.run_until(lambda: player.index in painted)
         rig.run_for(max(0, start + 1 / 30 - time.perf_counter()))
-        return painted[player.index] - start
+        return painted[player.index] - start, min([painted[player.index], *stand_ins]) - start
 
     player.pause()
     desk.screen.painted.connect(note)
-    seeks = [time_seek(index) for index in chance.sample(range(frames), min(count, frames))]
+    seeks = [time_seek(index) for index in chance.choices(range(frames), k=count)]
+    lone = [time_seek(index, 0.6) for index in chance.choices(range(frames), k=count // 2)]
     time_seek(frames // 2)
     back = [time_seek(player.index - 1) for _ in range(count)]
     time_seek(frames // 10)
     forward = [time_seek(player.index + 1) for _ in range(count)]
     desk.screen.painted.disconnect(note)
-    for name, times in (("step on", forward), ("step back", back), ("random seek", seeks)):
-        print(f"{title}, {name}: {_spread(times)}")
+    moves = {"step on": forward, "step back": back, "seeks in a row": seeks, "a lone seek": lone}
+    for name, times in moves.items():
+        exact, first = zip(*times, strict=True)
+        stand_in = f"; a first picture: {_spread(first)}" if first != exact else ""
+        print(f"{title}, {name}: {_spread(exact)}{stand_in}")
 
 
 def _work(window: MainWindow, home: Path) -> None:
@@ -162,6 +175,7 @@ def main() -> None:
     parser.add_argument("--model", default="lite")
     parser.add_argument("--video", type=Path, help="for live and scrub, in place of the demo")
     parser.add_argument("--seconds", type=float, default=20, help="how long the live run lasts")
+    parser.add_argument("--key-every", type=int, default=60, help="key frames' spacing, for scrub")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
@@ -171,6 +185,7 @@ def main() -> None:
         return
     # Each part gets a process of its own, so that it pays for its own imports.
     options = ["--model", args.model, "--seconds", str(args.seconds)]
+    options += ["--key-every", str(args.key_every)]
     options += ["--video", str(args.video)] if args.video else []
     for name in args.parts or parts:
         subprocess.run([sys.executable, "-m", "benchmarks.window", name, *options], check=True)

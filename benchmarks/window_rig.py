@@ -6,6 +6,7 @@ import itertools
 import os
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,10 +28,10 @@ CAMERA = "looping:"
 """Before a clip's path, it makes ``open_or_loop`` play that clip as a camera."""
 
 
-def open_or_loop(text: str) -> Clip | LiveSource:
+def open_or_loop(text: str, stop: threading.Event) -> Clip | LiveSource:
     if text.startswith(CAMERA):
         return looping(open_clip(Path(text.removeprefix(CAMERA))))
-    return open_source(text)
+    return open_source(text, stop)
 
 
 @contextmanager
@@ -96,12 +97,13 @@ class StallMeter(QObject):
         self._longest_s, self._last = max(self._longest_s, now - self._last), now
 
 
-def write_demo(path: Path, size: Size, frames: int) -> Path:
-    """The demo clip, stretched and repeated, as H.264 at 30 frames/s with a key frame every 2 s."""
+def write_demo(path: Path, size: Size, frames: int, key_every: int = 60) -> Path:
+    """The demo clip, stretched and repeated, as H.264 at 30 frames/s."""
     demo = open_clip(DEMO)
     repeated = itertools.chain.from_iterable(demo.frames() for _ in itertools.count())
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 30, {"preset": "veryfast", "g": "60"})
+        options = {"preset": "veryfast", "g": str(key_every), "sc_threshold": "0"}
+        stream = container.add_stream("libx264", 30, options)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = size
         for frame in itertools.islice(repeated, frames):

@@ -1,8 +1,12 @@
-"""The error that users are meant to read."""
+"""The error that users are meant to read, and the one that they ask for."""
 
 
 class UserError(Exception):
     """Something the user can put right. The message is one line that names the cause."""
+
+
+class Cancelled(Exception):
+    """The work was stopped on request, and left nothing behind."""
 
 
 def describe(error: BaseException) -> str:

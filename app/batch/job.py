@@ -9,9 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from app.runs import analyse_clip, open_results
-from core.errors import UserError, describe
+from core.errors import Cancelled, UserError, describe
 from core.export import formats
-from core.export.job import Cancelled
 from core.export.job import Job as Export
 from core.inference import models
 from core.inference.estimator import Estimator, ModelChoice

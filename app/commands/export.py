@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from app.commands import options
 from app.terminal import counted, progress_bar, say, stop_on_interrupt
 from core.analysis.settings import Settings
-from core.errors import UserError
+from core.errors import Cancelled, UserError
 from core.export.formats import FORMATS, check_output, export
 
 if TYPE_CHECKING:
@@ -62,7 +62,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from core.export.job import Cancelled
     from core.video.sources import clip_path, is_live
 
     if is_live(args.source):
@@ -109,7 +108,6 @@ def _check_options(args: argparse.Namespace) -> None:
 def _open(source: Path, args: argparse.Namespace, stop: threading.Event) -> Store:
     """The results, after analysing whatever they lack."""
     from app.runs import analyse_clip, open_results
-    from core.export.job import Cancelled
     from core.inference.estimator import Estimator
     from core.store import Store
     from core.video.sources import open_clip

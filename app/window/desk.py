@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -42,7 +43,7 @@ class Desk(QObject):
         choice: ModelChoice | None = None,
         threshold: float = DEFAULT_THRESHOLD,
         load: Callable[[ModelChoice], Estimator] = load_estimator,
-        opener: Callable[[str], Clip | LiveSource] = open_source,
+        opener: Callable[[str, threading.Event], Clip | LiveSource] = open_source,
     ) -> None:
         super().__init__()
         self.choice, self.threshold = choice or ModelChoice(), threshold
@@ -57,6 +58,7 @@ class Desk(QObject):
         self._status: tuple[object, ...] = ()
         self._live_result: Result | None = None
         self._opener, self._saver = Worker(self, "opener"), Worker(self, "saver")
+        self._stop_opening = threading.Event()
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._follow)
         self._timer.start()
@@ -94,12 +96,13 @@ class Desk(QObject):
 
     def open(self, text: str) -> None:
         """Open what ``--source`` takes. If that fails, what is open stays open."""
-        self._opener.forget()
-        self._opener.submit(partial(self._open_source, text), partial(self._switch, text))
+        self._abandon_opening()
+        work = partial(self._open_source, text, self._stop_opening)
+        self._opener.submit(work, partial(self._switch, text))
         self._follow()
 
     def close_source(self) -> None:
-        self._opener.forget()
+        self._abandon_opening()
         self._begin(None)
 
     def use_model(self, choice: ModelChoice, threshold: float) -> None:
@@ -146,6 +149,11 @@ class Desk(QObject):
             part.close()
         for session in self._ending:
             session.thread.join()
+
+    def _abandon_opening(self) -> None:
+        self._opener.forget()
+        self._stop_opening.set()
+        self._stop_opening = threading.Event()
 
     def _switch(self, text: str, source: Clip | LiveSource) -> None:
         self._text = text

@@ -25,9 +25,9 @@ from app.window.task_dialog import TaskDialog
 from app.window.widgets import ask, button, column, label, row
 from core.analysis.edits import END
 from core.analysis.view import Analysis
-from core.errors import UserError, describe
+from core.errors import Cancelled, UserError, describe
 from core.export.formats import FORMATS, check_output, export
-from core.export.job import Cancelled, Job
+from core.export.job import Job
 
 _EVERYBODY, _SOME = 0, 1
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import replace
 from functools import partial
@@ -14,25 +15,34 @@ from app.window.screen import Screen, Shot
 from app.window.sessions import ClipSession
 from app.window.worker import Worker
 from core.analysis.view import Analysis
+from core.errors import Cancelled
 from core.poses import Poses
-from core.video.clip import Clip, FrameReader
+from core.video.clip import Clip, FrameReader, Passing
+from core.video.frame import Frame
 
 SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 _WAIT_FOR_ANALYSIS_MS = 15
+_PATIENCE_S, _NEARLY_THERE = 0.04, 15
+"""A seek that has taken this long, and has more than this many frames to go, is a slow one."""
+
+_MOVED_ON = 30
+"""A slow seek is abandoned once the playhead is this many frames from its target."""
 
 
 class Player(QObject):
     """Decodes off the window's thread, and shows each picture together with its own poses.
 
     Playback that catches up with the analysis keeps pace with it. A frame further ahead is given
-    to the model on its own, and its people have no IDs yet.
+    to the model on its own, and its people have no IDs yet. A slow seek shows a frame that it
+    passes, marked as a stand-in and with no poses, until its own is decoded.
     """
 
     changed = Signal()
     """The clip, the marks, the speed, or whether it is playing."""
     moved = Signal()
     failed = Signal(str)
+    _passed = Signal(object, object)
 
     def __init__(self, parent: QObject, screen: Screen, results: Results) -> None:
         super().__init__(parent)
@@ -54,6 +64,7 @@ class Player(QObject):
         self._timer.timeout.connect(self._advance)
         for worker in (self._decoder, self._previewer):
             worker.failed.connect(self._give_up)
+        self._passed.connect(self._show_stand_in, Qt.ConnectionType.QueuedConnection)
         results.changed.connect(self._redraw)
         screen.look_changed.connect(self._redraw)
 
@@ -86,6 +97,8 @@ class Player(QObject):
             self.index = min(max(int(index), 0), len(self.clip) - 1)
             self._restart_clock()
             self._previewer.forget()
+            if self._session and not self.direction:
+                self._session.give_way()
             self._request()
             self.moved.emit()
 
@@ -139,9 +152,8 @@ class Player(QObject):
 
     def close(self) -> None:
         self.attach(None)
-        self._decoder.close()
+        self._decoder.close(self._close_reader)
         self._previewer.close()
-        self._close_reader()
 
     def _range(self) -> tuple[int, int]:
         """What playback stays inside."""
@@ -206,11 +218,41 @@ class Player(QObject):
         if self._reader is None or self._reader[0] is not clip:
             self._close_reader()
             self._reader = clip, clip.reader()
-        frame = self._reader[1].frame(index)
+        passing = None if in_sequence else self._watch_seek(clip, index, since)
+        frame = self._reader[1].frame(index, passing)
         shot = Shot(frame, since, in_sequence, picture=self._screen.scaled(frame))
         if analysis and frame.index <= last_analysed(analysis):
             return replace(shot, scene=scene_at(analysis, frame, self._screen.look)), True
         return shot, False
+
+    def _watch_seek(self, clip: Clip, index: int, since: float) -> Passing:
+        """What the decoder's thread does with the frames on the way to ``index``."""
+        started, offered = time.perf_counter(), False
+
+        def passing(frame: Frame) -> None:
+            nonlocal offered
+            if session := self._session:
+                session.give_way()
+            if time.perf_counter() - started < _PATIENCE_S or index - frame.index <= _NEARLY_THERE:
+                return
+            if not offered:
+                offered, picture = True, self._screen.scaled(frame)
+                self._passed.emit(clip, Shot(frame, since, False, picture=picture))
+            if clip is not self.clip or abs(self.index - index) > _MOVED_ON:
+                raise Cancelled
+
+        return passing
+
+    def _show_stand_in(self, clip: Clip, shot: Shot) -> None:
+        """Unless an exact frame on show is nearer to the playhead."""
+        shown = self._screen.shot
+        distance = (
+            abs(shown.frame.index - self.index)
+            if shown and shown.stands_in_for is None
+            else math.inf
+        )
+        if clip is self.clip and abs(shot.frame.index - self.index) < distance:
+            self._screen.show(replace(shot, stands_in_for=self.index))
 
     def _close_reader(self) -> None:
         if self._reader:

@@ -29,6 +29,8 @@ class Shot:
     scene: Scene = field(default_factory=Scene)
     picture: Picture | None = None
     """From ``Screen.scaled``, if another thread had the time to make it."""
+    stands_in_for: int | None = None
+    """The frame that a slow seek is on its way to, if this is only one that it passed."""
 
 
 class Screen(QObject):
@@ -82,7 +84,7 @@ class Screen(QObject):
         if shot is None or shot is last:
             return
         self._last_painted = shot
-        if last is None or last.frame.index != shot.frame.index:
+        if shot.stands_in_for is None and (last is None or last.frame.index != shot.frame.index):
             now = time.perf_counter()
             self._paints.append((now, now - shot.since))
             if last and last.in_sequence and shot.in_sequence:

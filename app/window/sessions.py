@@ -32,6 +32,9 @@ from core.video.live import LiveSource
 RECENT_S = 10.0
 """How much of a live run stays in memory. All of it is on disk."""
 
+_GIVE_WAY_S = 0.3
+"""Long enough to span the pause between two seeks of somebody who is scrubbing."""
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -120,12 +123,17 @@ class ClipSession(Session):
         super().__init__(setup)
         self.clip = clip
         self._arrivals: deque[float] = deque(maxlen=60)
+        self._resumes_at = 0.0
 
     @property
     def rate(self) -> float:
         """Frames analysed a second, of late."""
         times = self._arrivals.copy()
         return len(times) / (time.perf_counter() - times[0] + 1e-3) if len(times) > 4 else 0.0
+
+    def give_way(self) -> None:
+        """Leave the processor to a seek for a moment. Any thread may call."""
+        self._resumes_at = time.perf_counter() + _GIVE_WAY_S
 
     def preview(self, frame: Frame) -> Poses:
         """The people of a frame that the analysis has not reached, with no IDs. This blocks."""
@@ -141,10 +149,16 @@ class ClipSession(Session):
                 self.clip,
                 store,
                 lambda: self._borrow_estimator(loan),
-                lambda result: self._arrivals.append(result.captured_at),
+                self._between_frames,
                 self._stop,
             )
         self._warn(store.problem)
+
+    def _between_frames(self, result: Result) -> None:
+        self._arrivals.append(result.captured_at)
+        while (left_s := self._resumes_at - time.perf_counter()) > 0:
+            if self._stop.wait(left_s):
+                return
 
 
 class LiveSession(Session):

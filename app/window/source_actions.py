@@ -102,4 +102,4 @@ class SourceActions(QObject):
         running = live and live.run and live.analysing
         allow(self.record, None if running else "Recording needs a running camera or stream")
         self.record.setText("Stop &recording" if self._desk.recording else "&Record")
-        self.close.setEnabled(self._desk.session is not None)
+        self.close.setEnabled(self._desk.session is not None or self._desk.opening)

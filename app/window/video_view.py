@@ -20,6 +20,7 @@ _GRAB_DISTANCE = 9
 _DRAG_DISTANCE = 4
 _MOST_ZOOM = 12
 _CAPTION_MS = 6000
+_VEIL, _NOTE = QColor(0, 0, 0, 90), QColor("#292d37")
 
 
 class VideoView(QWidget):
@@ -138,6 +139,9 @@ class VideoView(QWidget):
                     self._screen.look.chosen,
                 )
                 painter.setClipping(False)
+                if (wanted := self._shot.stands_in_for) is not None:
+                    painter.fillRect(bounds, _VEIL)
+                    draw_label(painter, f"Finding frame {wanted}…", bounds.center(), whole, _NOTE)
             if self._measuring and self._drag is not None:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 for colour, width in (("#000000", 4), ("#ffffff", 2)):
@@ -147,7 +151,7 @@ class VideoView(QWidget):
                 inside = bounds.adjusted(10, 10, 0, 0)
                 draw_label(painter, self._badge, inside.topLeft(), inside, QColor("#d32f2f"))
             if self.trouble:
-                draw_label(painter, self.trouble, bounds.center(), whole, QColor("#292d37"), 1.3)
+                draw_label(painter, self.trouble, bounds.center(), whole, _NOTE, 1.3)
             if self._caption:
                 below = QPointF(bounds.center().x(), bounds.bottom() - 26)
                 draw_label(painter, self._caption, below, whole, QColor("#f5b83d"), 1.1)

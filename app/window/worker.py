@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from core.errors import UserError, describe
+from core.errors import Cancelled, UserError, describe
 
 T = TypeVar("T")
 
@@ -47,10 +47,12 @@ class Worker(QObject):
             future.cancel()
         self._wanted.clear()
 
-    def close(self) -> None:
-        """Forget everything, and wait for the thread to end."""
-        self._closed = True
+    def close(self, last: Callable[[], object] | None = None) -> None:
+        """Forget everything, and wait for the thread to do ``last`` and end."""
         self.forget()
+        if last and not self._closed:
+            self._executor.submit(last).result()
+        self._closed = True
         self._executor.shutdown()
 
     def _deliver(self, future: Future[Any]) -> None:
@@ -59,6 +61,8 @@ class Worker(QObject):
         done = self._wanted.pop(future)
         try:
             result = future.result()
+        except Cancelled:
+            pass
         except (UserError, OSError) as error:
             self.failed.emit(describe(error))
         else:

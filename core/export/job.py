@@ -16,14 +16,10 @@ from core.analysis.excerpt import Excerpt
 from core.analysis.identities import span
 from core.analysis.view import BLOCK, Analysis
 from core.analysis.workbench import Workbench
-from core.errors import UserError
+from core.errors import Cancelled, UserError
 from core.poses import Floats, Ints
 from core.store import Store
 from core.video.frame import Frame, Picture
-
-
-class Cancelled(Exception):
-    """The export was stopped on request, and left nothing behind."""
 
 
 @dataclass(frozen=True, eq=False)

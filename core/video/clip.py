@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Protocol
 
@@ -15,11 +15,14 @@ from core.video.frame import Frame, Size
 DEFAULT_FRAME_RATE = 30.0
 """For sources that state none."""
 
+Passing = Callable[[Frame], None]
+"""Gets the earlier frames that a seek decodes on its way. It may raise, to abandon the seek."""
+
 
 class FrameReader(Protocol):
     """Random access to a clip. One thread at a time may use it."""
 
-    def frame(self, index: int) -> Frame:
+    def frame(self, index: int, passing: Passing | None = None) -> Frame:
         """Frame ``index`` of a straight read. In place of a damaged one, the last before it."""
 
     def close(self) -> None:

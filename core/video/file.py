@@ -12,7 +12,7 @@ import av
 import cv2
 
 from core.errors import UserError
-from core.video.clip import Clip
+from core.video.clip import Clip, Passing
 from core.video.decoding import Presenter
 from core.video.frame import Frame
 from core.video.index import NOT_SHOWN, index_of
@@ -29,9 +29,9 @@ _SEEK_COST_IN_FRAMES = 8
 class VideoFile(Clip):
     """A video file. Opening reads it through once, without decoding where that can be avoided."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, stop: threading.Event | None = None) -> None:
         self.path = path.absolute()
-        self.index = index_of(self.path)
+        self.index = index_of(self.path, stop or threading.Event())
         self.times, self.identity = self.index.times, self.index.identity
         self.problem = f"{self.name} {self.index.problem}" if self.index.problem else None
         with closing(Decoder(self.path, self.index, threads=1)) as decoder:
@@ -46,8 +46,11 @@ class VideoFile(Clip):
         if start >= len(self):
             return
         threads = min(max(cv2.getNumThreads() // 2, 1), 8)  # The model needs the other cores.
-        with closing(Decoder(self.path, self.index, threads)) as decoder:
-            for number, decoded in decoder.run(start):
+        with (
+            closing(Decoder(self.path, self.index, threads)) as decoder,
+            closing(decoder.run(start)) as run,
+        ):
+            for number, decoded in run:
                 if number >= start:
                     yield self.present(number, decoded)
 
@@ -78,7 +81,7 @@ class VideoReader:
         self._filler = ThreadPoolExecutor(1, "step-back")
         self._filling: tuple[range, Future[None], threading.Event] | None = None
 
-    def frame(self, index: int) -> Frame:
+    def frame(self, index: int, passing: Passing | None = None) -> Frame:
         if not 0 <= index < len(self._video):
             raise IndexError(f"{self._video.name} has no frame {index}")
         backwards = 0 < self._playhead - index <= _SEEK_COST_IN_FRAMES
@@ -91,7 +94,7 @@ class VideoReader:
                 cancel.set()
         cached = self._cache.get(index)
         kept = self._capacity // 2 if backwards else _KEPT_BEFORE_A_SEEK
-        found = (index, cached) if cached else self._read(index, kept)
+        found = (index, cached) if cached else self._read(index, kept, passing)
         if backwards:
             self._fill_behind(index)
         return self._video.present(*found)
@@ -100,28 +103,31 @@ class VideoReader:
         if self._filling:
             self._filling[2].set()
         self._filler.shutdown()
-        self._run = None
+        if self._run:
+            self._run.close()
         self._decoder.close()
         self._cache.clear()
 
-    def _read(self, index: int, kept: int) -> tuple[int, av.VideoFrame]:
+    def _read(self, index: int, kept: int, passing: Passing | None) -> tuple[int, av.VideoFrame]:
         """Decode a frame, and cache up to ``kept`` of those that come before it."""
         wanted_from = max(index - kept, self._decoder.key_frame(index))
         # Frames just ahead may have been passed over for good, so those count as behind.
-        ahead = index > self._reached and index >= self._decoder.wanted_from
+        ahead = index > max(self._reached, self._decoder.passed_over)
         near = self._decoder.key_frame(index) <= self._reached + _SEEK_COST_IN_FRAMES
         if self._run and ahead and near:
-            self._decoder.wanted_from = max(wanted_from, self._decoder.wanted_from)
-            if self._advance(self._run, index, wanted_from) == index:
+            self._decoder.wanted_from = wanted_from
+            if self._advance(self._run, index, wanted_from, passing) == index:
                 return index, self._cache[index]
         for start in (wanted_from, self._decoder.key_frame(max(wanted_from - 1, 0)), 0):
-            self._run = self._decoder.run(start)
-            number = self._advance(self._run, index, start)
+            self._run, self._reached = self._decoder.run(start), NOT_SHOWN
+            number = self._advance(self._run, index, start, passing)
             if number is not None:
                 return number, self._cache[number]
         raise UserError(f"{self._video.name} has changed since it was opened")
 
-    def _advance(self, run: Decoded, index: int, keep_from: int) -> int | None:
+    def _advance(
+        self, run: Decoded, index: int, keep_from: int, passing: Passing | None
+    ) -> int | None:
         """Decode as far as ``index``, and return the last frame kept that is not past it."""
         found = None
         for self._reached, decoded in run:
@@ -130,6 +136,8 @@ class VideoReader:
                 found = self._reached if self._reached <= index else found
             if self._reached >= index:
                 break
+            if passing:
+                passing(self._video.present(self._reached, decoded))
         return found
 
     def _keep(self, number: int, decoded: av.VideoFrame) -> None:

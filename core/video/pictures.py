@@ -14,7 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from core.errors import UserError
-from core.video.clip import DEFAULT_FRAME_RATE, Clip
+from core.video.clip import DEFAULT_FRAME_RATE, Clip, Passing
 from core.video.frame import MOST_PIXELS, Frame, Picture, Size, check_size, resize
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
@@ -68,7 +68,7 @@ class Pictures(Clip):
     def reader(self) -> Pictures:
         return self
 
-    def frame(self, index: int) -> Frame:
+    def frame(self, index: int, passing: Passing | None = None) -> Frame:
         """One picture, or the nearest that is not damaged."""
         if not 0 <= index < len(self):
             raise IndexError(f"{self.name} has no picture {index}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import av
@@ -24,10 +25,14 @@ class Decoder:
         self._keys = np.flatnonzero(index.packets["key"] & (index.shown_as != NOT_SHOWN))
         self.wanted_from = 0
         """Earlier frames are decoded only if others depend on them."""
+        self.passed_over = NOT_SHOWN
+        """The last frame that this run may have left out for that reason."""
         self._open()
 
     def close(self) -> None:
+        """Close the file and end FFmpeg's threads, now and not when this object is collected."""
         self._container.close()
+        vars(self).pop("stream", None)
 
     def key_frame(self, number: int) -> int:
         """Where decoding has to start to reach a frame."""
@@ -46,7 +51,7 @@ class Decoder:
             yield from (each for each in self._run(max(start, last + 1)) if each[0] > last)
 
     def _run(self, start: int) -> Decoded:
-        self.wanted_from = start
+        self.wanted_from, self.passed_over = start, NOT_SHOWN
         keys = self._keys_up_to(start)
         # An index may call a packet a key frame that is none, so fall back on earlier ones.
         for back in (2**n for n in range(len(keys).bit_length())):
@@ -66,8 +71,10 @@ class Decoder:
         return self._keys[self._index.shown_as[self._keys] <= number]
 
     def _open(self) -> None:
-        self._container = open_file(self._path)
-        self.stream = video_stream(self._container, str(self._path), self._threads)
+        with ExitStack() as on_failure:
+            self._container = on_failure.enter_context(open_file(self._path))
+            self.stream = video_stream(self._container, str(self._path), self._threads)
+            on_failure.pop_all()
         self._untouched = True
 
     def _rewind(self) -> None:
@@ -109,6 +116,8 @@ class Decoder:
         for number, packet in zip(self._index.shown_as[first:], source, strict=False):
             packet.pts = int(number)
             skipped = 0 <= number < self.wanted_from
+            if skipped:
+                self.passed_over = max(self.passed_over, int(number))
             self.stream.codec_context.skip_frame = "NONREF" if skipped else "DEFAULT"
             yield packet
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from pathlib import Path
 
 from core.errors import UserError
@@ -31,12 +32,13 @@ def clip_path(text: str) -> Path:
     return DEMO if text == "demo" else Path(text).expanduser()
 
 
-def open_source(text: str) -> Clip | LiveSource:
+def open_source(text: str, stop: threading.Event | None = None) -> Clip | LiveSource:
     """Open a camera number, a stream URL, ``demo``, a video, a picture or a folder of pictures.
 
-    A file is read through once, so keep this off the window's thread. Close a ``LiveSource``.
+    A file is read through once, so keep this off the window's thread; setting ``stop`` ends that
+    with ``Cancelled``. Close a ``LiveSource``.
     """
-    return open_live(text) if is_live(text) else open_clip(clip_path(text))
+    return open_live(text) if is_live(text) else open_clip(clip_path(text), stop)
 
 
 def open_live(text: str) -> LiveSource:
@@ -44,7 +46,7 @@ def open_live(text: str) -> LiveSource:
     return open_stream(text) if is_url(text) else open_camera(int(text))
 
 
-def open_clip(path: Path) -> Clip:
+def open_clip(path: Path, stop: threading.Event | None = None) -> Clip:
     """Open a video, a picture or a folder of pictures."""
     if path.is_dir():
         if pictures := files_in(path, PICTURE_SUFFIXES):
@@ -56,4 +58,6 @@ def open_clip(path: Path) -> Clip:
         raise UserError(f"{path} is not an ordinary file")
     if path.stat().st_size == 0:
         raise UserError(f"{path} is empty")
-    return Pictures(path, [path]) if path.suffix.lower() in PICTURE_SUFFIXES else VideoFile(path)
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return Pictures(path, [path])
+    return VideoFile(path, stop)

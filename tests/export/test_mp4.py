@@ -8,9 +8,9 @@ import pytest
 
 from benchmarks.motion import recording_of, walker
 from core.analysis.view import Analysis
-from core.errors import UserError
+from core.errors import Cancelled, UserError
 from core.export.formats import export
-from core.export.job import Cancelled, Job
+from core.export.job import Job
 from core.video.sources import open_clip
 from tests.helpers import SIZE, frame_number, numbered_picture, write_video
 

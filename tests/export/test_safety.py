@@ -9,9 +9,9 @@ from benchmarks.motion import recording_of, walker
 from core.analysis.settings import Settings
 from core.analysis.view import BLOCK, Analysis
 from core.atomic import atomic
-from core.errors import UserError
+from core.errors import Cancelled, UserError
 from core.export.formats import FORMATS, export
-from core.export.job import Cancelled, Job
+from core.export.job import Job
 
 TIMES = np.arange(BLOCK + 10) / 30
 ANALYSIS = Analysis(recording_of(TIMES, walker(TIMES)), settings=Settings(metres_per_pixel=0.01))

@@ -1,17 +1,20 @@
+import io
 import os
 import random
 import struct
-from contextlib import closing
+import threading
+from contextlib import closing, suppress
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
+from PIL import Image, ImageCms
 
-from core.errors import UserError
+from core.errors import Cancelled, UserError
 from core.video import file, index
 from core.video.sources import open_clip, open_source
-from tests.helpers import SIZE, frame_number, numbered_picture, write_sound, write_video
+from tests.helpers import SIZE, damaged, frame_number, numbered_picture, write_sound, write_video
 
 COUNT = 90
 B_FRAMES = {"x264-params": "bframes=3:b-adapt=0:keyint=24:scenecut=0"}
@@ -265,7 +268,7 @@ def test_limits(tmp_path, monkeypatch):
 def test_a_large_file_is_read_through_once_until_it_changes(tmp_path, monkeypatch, home):
     scans, scan = [], index._scan
     monkeypatch.setattr(index, "_CACHED_FROM_BYTES", 0)
-    monkeypatch.setattr(index, "_scan", lambda path: scans.append(path) or scan(path))
+    monkeypatch.setattr(index, "_scan", lambda *given: scans.append(given) or scan(*given))
     path = write_video(tmp_path / "v.mp4", 30, options=B_FRAMES)
     first, again = open_clip(path), open_clip(path)
     assert (len(scans), again.identity, again.problem) == (1, first.identity, None)
@@ -304,3 +307,121 @@ def test_frames_lost_before_the_end_are_never_passed_over_in_silence(tmp_path, n
     count = sum(1 for _ in clip.frames())
     assert 20 < count < 60
     assert clip.problem or count < len(clip)
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_png_frames_with_a_colour_profile_are_read_upright(tmp_path, degrees):
+    """Looking at such a frame's side data makes PyAV free memory twice."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    with av.open(str(tmp_path / "v.mov"), "w") as container:
+        stream = container.add_stream("png", 30)
+        stream.width, stream.height = SIZE[::-1] if degrees % 180 else SIZE
+        stream.pix_fmt = "rgb24"
+        stream.set_display_rotation(degrees)
+        for number in range(6):
+            picture, saved = np.rot90(numbered_picture(number), -degrees // 90), io.BytesIO()
+            Image.fromarray(picture).save(saved, "PNG", icc_profile=profile)
+            packet = av.Packet(saved.getvalue())
+            packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, 30), True
+            packet.pts = packet.dts = number
+            container.mux(packet)
+    assert_exact(open_clip(tmp_path / "v.mov"), 6)
+
+
+def grainy(number, size):
+    picture = numbered_picture(number, size)
+    picture[60:] = np.random.default_rng(number).integers(0, 128, picture[60:].shape)
+    return picture
+
+
+VP9 = {"codec": "libvpx-vp9", "options": {"g": "12", "cpu-used": "8"}}
+UNINDEXED = {
+    "sound.mkv": {"options": B_FRAMES, "sound_s": 1},
+    "v.webm": VP9,
+    "browser.webm": VP9 | {"muxer_options": {"live": "1"}},
+    "cues-first.mkv": {"muxer_options": {"reserve_index_space": "2000"}},
+    "v.ts": {"options": OPEN_GOP, "sound_s": 1},
+    "v.m2ts": {"options": B_FRAMES},
+}
+
+
+@pytest.mark.parametrize("name", UNINDEXED)
+def test_pauses_are_no_damage_and_a_cut_inside_any_frame_is(tmp_path, name):
+    times = np.cumsum(np.random.default_rng(0).choice([0.008, 0.033, 0.25, 3], 30))
+    path = write_video(tmp_path / name, times=times, draw=grainy, **UNINDEXED[name])
+    whole, clip = path.read_bytes(), open_clip(path)
+    assert (len(clip), clip.problem) == (30, None)
+    for packet in clip.index.packets[5::4]:
+        path.write_bytes(whole[: packet["position"] + 21])
+        assert "cut short" in open_clip(path).problem
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_a_transport_stream_that_is_cut_between_two_of_its_packets(tmp_path, codec):
+    path = write_video(tmp_path / "v.ts", 30, codec=codec, draw=grainy, options={"bf": "0"})
+    whole, start = path.read_bytes(), open_clip(path).index.packets["position"][20]
+    path.write_bytes(whole[: start + 188])
+    assert "cut short in its last frame" in open_clip(path).problem
+
+
+@pytest.mark.parametrize("name", ["sound.mkv", "v.webm", "browser.webm"])
+def test_damage_to_matroska_loses_no_frame_in_silence(tmp_path, name):
+    path = write_video(tmp_path / name, 20, draw=grainy, **UNINDEXED[name])
+    whole, chance, losses = path.read_bytes(), random.Random(0), 0
+    for _ in range(40):
+        path.write_bytes(damaged(whole, chance))
+        with suppress(UserError):
+            clip = open_clip(path)
+            losses += len(clip) < 20
+            assert clip.problem or len(clip) == 20
+    assert losses > 5
+
+
+def test_a_matroska_file_that_lost_only_its_cues_is_whole(tmp_path):
+    path = write_video(tmp_path / "v.mkv")
+    path.write_bytes(path.read_bytes()[:-5])
+    assert open_clip(path).problem is None
+
+
+def test_an_avi_with_b_frames_is_put_in_order_from_its_headers(tmp_path, monkeypatch):
+    options = {"x264-params": "bframes=5:b-adapt=0:keyint=40:slices=3:crf=5"}
+    path = write_video(tmp_path / "v.avi", COUNT, draw=grainy, options=options)
+    sizes, decode = [], index.decode
+    monkeypatch.setattr(
+        index, "decode", lambda s, p: sizes.append(p.size if p else 0) or decode(s, p)
+    )
+    assert_exact(open_clip(path), COUNT)
+    assert sum(sizes) < path.stat().st_size / 3
+
+
+def test_opening_can_be_cancelled_and_then_caches_nothing(tmp_path, monkeypatch, home):
+    path = write_video(tmp_path / "v.avi", COUNT, **KINDS["mpeg4.avi"])
+    stop, decoded, decode = threading.Event(), [], index.decode
+    monkeypatch.setattr(index, "_CACHED_FROM_BYTES", 0)
+    monkeypatch.setattr(
+        index, "decode", lambda s, p: stop.set() or decoded.append(1) or decode(s, p)
+    )
+    with pytest.raises(Cancelled):
+        open_clip(path, stop)
+    assert len(decoded) <= 2
+    assert not list(home.glob("cache/indexes/*"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_abandoned_seeks_leave_the_reader_exact(tmp_path, seed):
+    clip = open_clip(write_video(tmp_path / "v.mp4", COUNT, options=OPEN_GOP))
+    chance, passed, abandoned = random.Random(seed), [], 0
+
+    def passing(frame):
+        passed.extend(shown([frame]))
+        if chance.random() < 0.15:
+            raise Cancelled
+
+    with closing(clip.reader()) as reader:
+        for number in np.cumsum(chance.choices([1, -1, 5, -5, 12, 31], k=150)) % COUNT:
+            try:
+                assert shown([reader.frame(number, passing)]) == [(number, number)]
+            except Cancelled:
+                abandoned += 1
+    assert abandoned > 10
+    assert all(number == drawn for number, drawn in passed)

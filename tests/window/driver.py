@@ -50,7 +50,7 @@ class Driver:
         self.qtbot = qtbot
         self.desk = Desk(
             load=load or (lambda choice: FakeEstimator()),
-            opener=lambda text: camera() if text == "0" else open_source(text),
+            opener=lambda text, stop: camera() if text == "0" else open_source(text, stop),
             **options,
         )
         self.results, self.player = self.desk.results, self.desk.player

@@ -6,10 +6,11 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 
-from app.window import theme
-from core.errors import UserError
+from app.window import player, sessions, theme
+from core.errors import Cancelled, UserError
 from core.inference.estimator import ModelChoice
 from core.poses import UNTRACKED
+from core.video.file import VideoReader
 from tests.helpers import FakeEstimator, frame_number, people_in, write_video
 from tests.window.driver import LEFT, SIZE, joints_of, pixels, read_csv
 
@@ -111,6 +112,72 @@ def test_a_frame_not_yet_reached_gets_its_poses(stuck):
     stuck.gate.set()
     stuck.settle()
     assert stuck.shot.scene.poses.ids.tolist() == [1, 2]
+
+
+@pytest.fixture
+def slow_seek(launch, tmp_path, monkeypatch):
+    """A window whose seek to frame 140 is held up at the first frame that it passes."""
+    options = {"x264-params": "keyint=80:scenecut=0"}
+    app = launch(write_video(tmp_path / "long.mp4", 150, SIZE, options=options))
+    app.wait_until_analysed()
+    app.seek(0)
+    app.gate, app.shots, advance = threading.Event(), [], VideoReader._advance
+    app.player._reader[1]._cache.clear()
+    monkeypatch.setattr(player, "_PATIENCE_S", 0)
+
+    def held_up(reader, run, index, keep_from, passing):
+        return advance(reader, run, index, keep_from, lambda f: passing(f) or app.gate.wait(30))
+
+    monkeypatch.setattr(VideoReader, "_advance", held_up)
+    app.desk.screen.shown.connect(lambda: app.shots.append(app.shot))
+    app.player.seek(140)
+    app.wait(lambda: app.shot.stands_in_for == 140)
+    yield app
+    app.gate.set()
+
+
+def test_a_slow_seek_shows_a_veiled_stand_in_and_then_the_exact_frame(slow_seek):
+    app = slow_seek
+    assert (app.number_on_screen(), len(app.shot.scene.poses)) == (80, 0)
+    veiled = pixels(app.video.grab().toImage()).mean()
+    app.gate.set()
+    app.settle()
+    assert (app.number_on_screen(), app.shot.stands_in_for) == (140, None)
+    np.testing.assert_allclose(app.shot.scene.poses.joints, people_in(140, SIZE).joints, atol=0.3)
+    assert veiled < 0.9 * pixels(app.video.grab().toImage()).mean()
+
+
+def test_a_slow_seek_is_abandoned_for_a_newer_one(slow_seek):
+    app = slow_seek
+    app.player.seek(3)
+    app.gate.set()
+    app.settle()
+    assert [shot.frame.index for shot in app.shots] == [80, 3]
+    assert app.number_on_screen() == 3
+
+
+def test_the_analysis_waits_while_the_user_seeks(stuck, monkeypatch):
+    monkeypatch.setattr(sessions, "_GIVE_WAY_S", 60)
+    stuck.seek(50)
+    stuck.gate.set()
+    stuck.qtbot.wait(300)
+    assert stuck.results.bench.store.count_frames() <= 11
+    assert stuck.desk.session.analysing
+
+
+def test_close_cancels_the_opening_of_a_file(launch):
+    app, stops = launch(), []
+
+    def open_slowly(text, stop):
+        stops.append(stop)
+        stop.wait(30)
+        raise Cancelled
+
+    app.desk._open_source = open_slowly
+    app.desk.open("long.avi")
+    app.wait(lambda: stops)
+    app.press(Key.Key_W, Qt.KeyboardModifier.ControlModifier)
+    assert (stops[0].is_set(), app.desk.opening, app.banner) == (True, False, "")
 
 
 def test_an_unfinished_analysis_is_never_exported_unasked(stuck, tmp_path):
