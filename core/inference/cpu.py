@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from core.inference.graphs import architecture_of
-from core.inference.openvino_quietly import ov
+from core.inference.openvino_quietly import CORE, ov
 from core.poses import Floats
 from core.video.frame import Picture
 
@@ -28,7 +28,6 @@ class CpuRuntime:
         # OpenVINO compiles DLA's bags for fixed shapes only.
         self._takes_any_shape = not any(kind.startswith("EmbeddingBag") for kind in kinds)
         self._graph, self._max_people, self._flip = graph, max_people, flip
-        self._core = ov.Core()
         self._compiled = lru_cache(_KEPT_COMPILATIONS)(self._compile)
         self._live_request = lru_cache(1)(
             lambda shape: self._compiled(shape, 1).create_infer_request()
@@ -83,7 +82,7 @@ class CpuRuntime:
             # Left alone, newer processors would work out positions in 16 bits.
             "INFERENCE_PRECISION_HINT": "f32",
         }
-        return self._core.compile_model(graph, "CPU", settings)
+        return CORE.compile_model(graph, "CPU", settings)
 
 
 def _finish(request: ov.InferRequest) -> Floats:

@@ -9,7 +9,7 @@ from pathlib import Path
 from core.errors import UserError
 from core.folders import cache_folder
 from core.inference.models import digest, find_graph
-from core.inference.openvino_quietly import ov
+from core.inference.openvino_quietly import CORE, ov
 from core.inference.sizing import SIDES
 
 _KEPT_GRAPHS = 6
@@ -35,7 +35,7 @@ def load_graph(path: Path) -> ov.Model:
 def read_graph(path: Path) -> ov.Model:
     """A graph of ours, from its .xml file and the .bin file beside it."""
     try:
-        graph = ov.Core().read_model(path, path.with_suffix(".bin"), {"ENABLE_MMAP": False})
+        graph = CORE.read_model(path, path.with_suffix(".bin"), {"ENABLE_MMAP": False})
         if architecture_of(graph) in SIDES:
             return graph
     except RuntimeError:
