@@ -19,7 +19,8 @@ from core.video.live import LiveSource
 
 def method_of(choice: ModelChoice, threshold: float) -> dict[str, Any]:
     """All that decides the raw results, apart from the source."""
-    return {"model": models.fingerprint(choice), "threshold": round(threshold, 4)}
+    method = {"model": models.fingerprint(choice), "threshold": round(threshold, 4)}
+    return method | {"boxes_only": True} if models.is_part_model(choice.model) else method
 
 
 def open_results(source: Clip | LiveSource, choice: ModelChoice, threshold: float) -> Store:

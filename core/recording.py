@@ -22,6 +22,8 @@ class Recording:
     row_frames: Ints
     """(R,) the frame number of each row of ``poses``, never falling."""
     poses: Poses
+    boxes_only: bool = False
+    """Whether the model is known to find no joints, which cannot be told from no rows."""
 
     def at(self, frame: int) -> Poses:
         """The people of one frame."""

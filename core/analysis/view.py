@@ -113,8 +113,9 @@ class Analysis:
 
     @property
     def has_joints(self) -> bool:
-        """False for the deformable part model. True while nobody has been found."""
-        return not np.isnan(self.recording.poses.joint_scores[:1]).any()
+        """False for the deformable part model."""
+        recording = self.recording
+        return not (recording.boxes_only or np.isnan(recording.poses.joint_scores[:1]).any())
 
     @cached_property
     def labels(self) -> Labels:

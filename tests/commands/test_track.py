@@ -55,6 +55,17 @@ def test_a_moved_video_is_not_analysed_again_but_another_model_is(track, estimat
     assert len(estimator.seen) == 20
 
 
+@pytest.mark.parametrize(("model", "last"), [("lite", "right_leg_y"), ("dpm", "part6_y")])
+def test_the_model_decides_the_columns_even_if_nobody_is_found(
+    track, estimator, tmp_path, model, last
+):
+    estimator.people = 0
+    assert track(write_video(tmp_path / "v.mp4", 3), "--model", model)[0] == 0
+    rows = rows_of(tmp_path / "v.csv")
+    assert [list(row)[-1] for row in rows] == [last] * 3
+    assert {cell for row in rows for cell in list(row.values())[2:]} == {""}
+
+
 def test_without_an_output_no_file_is_replaced(track, tmp_path):
     (tmp_path / "v.csv").write_text("precious")
     assert track(write_video(tmp_path / "v.mp4", 3))[0] == 0
