@@ -1,3 +1,4 @@
+import socket
 import threading
 import time
 from contextlib import closing, contextmanager
@@ -219,6 +220,17 @@ def test_a_stream_that_drops_and_comes_back_at_another_size(monkeypatch):
     assert [frame_number(frame.picture()[24:72]) for frame in frames[30:]] == list(range(30, 60))
     assert not frames[30].picture()[:24].any()
     assert frames[30].time_s > frames[29].time_s
+
+
+def test_a_server_that_says_nothing_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(streams, "_TIMEOUTS_S", (0.2, 0.2))
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        closing(open_source(f"http://127.0.0.1:{server.getsockname()[1]}/")) as source,
+    ):
+        listen(source)
+        wait_for(lambda: source.problem)
+        assert source.problem == f"{source.name} cannot be opened: no answer"
 
 
 def test_a_video_at_a_url_keeps_its_times_and_ends(tmp_path):
