@@ -51,6 +51,21 @@ def walker(times: Floats, start_x: float = 300, speed: float = 0, stride_hz: flo
     )
 
 
+def jumper(times: Floats, hz: float = 1, facing: bool = True) -> Poses:
+    """Somebody whose hands and feet part, meet and rebound at full speed, and never pass.
+
+    From the front these are jumping jacks. From the side they are lunges on one leg.
+    """
+    poses = walker(times, stride_hz=0)
+    opening = abs(np.sin(np.pi * hz * times))[:, None]
+    at_rest = np.array([0.1, 0.1, 0, 0.06, 0.03, 0]) if facing else np.full(6, 0.01)
+    half_widths = HEIGHT_PX * (at_rest + opening * [0, 0.12, 0.35, 0, 0.12, 0.25])
+    middle = poses.centers[:, :1]
+    poses.joints[:, 5::2, 0], poses.joints[:, 6::2, 0] = middle + half_widths, middle - half_widths
+    poses.joints[:, 6::2, 1] = poses.joints[:, 5::2, 1]
+    return poses
+
+
 def with_noise(poses: Poses, pixels: float, unseen: float = 0, seed: int = 0) -> Poses:
     """Joints with Gaussian jitter, and a share of them unseen."""
     random = np.random.default_rng(seed)

@@ -17,8 +17,8 @@ LIMITS = {
 class Settings:
     """The defaults suit a file. Durations and frequencies are in real time."""
 
-    mend_flips: bool = False
-    """Put back limbs that the model exchanged for a moment. It can misread limbs that rebound."""
+    mend_flips: bool = True
+    """Put back limbs that the model exchanged for a moment. Doubtful cases are left alone."""
     max_gap_s: float = 0.0
     """Fill gaps up to this long. Raising it invents more of the motion; 0 fills none."""
     smooth: bool = True
@@ -35,5 +35,5 @@ class Settings:
                 raise UserError(f"{title} must be from {least:g} to {most:g}, not {value:g}")
 
 
-LIVE = Settings(smooth=False)
+LIVE = Settings(mend_flips=False, smooth=False)
 """For cameras and streams: the tracker has smoothed them, and what was shown stays as it was."""

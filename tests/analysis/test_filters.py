@@ -1,9 +1,10 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
-from benchmarks.motion import recording_of, walker, with_flips, with_noise
+from benchmarks.motion import jumper, recording_of, walker, with_flips, with_noise
 from core.analysis.excerpt import Origin
 from core.analysis.flips import find_flips
 from core.analysis.settings import Settings
@@ -116,16 +117,37 @@ def test_flips_in_a_walk_are_mended_and_marked(rate):
     times = uneven_times(40 * rate, rate)
     truth = with_noise(walker(times), 1.5, 0.03)
     flipped = with_flips(times, truth)
-    settings = Settings(mend_flips=True, smooth=False)
+    settings = Settings(smooth=False)
     rows = Analysis(recording_of(times, flipped), settings=settings).between()
 
     def wrong(joints):
         return np.count_nonzero(np.linalg.norm(joints - truth.joints, axis=-1) > 40)
 
     assert wrong(flipped.joints) > 100
-    assert wrong(rows.poses.joints) < 0.1 * wrong(flipped.joints)
+    assert wrong(rows.poses.joints) < 0.6 * wrong(flipped.joints)
     mended = rows.origins == Origin.MENDED
     assert np.array_equal(rows.poses.joints[mended], flipped.joints[:, MIRRORED_JOINTS][mended])
+
+
+@pytest.mark.parametrize("motion", [walker, jumper, partial(jumper, hz=2, facing=False)])
+@pytest.mark.parametrize("seed", range(5))
+def test_mending_lone_flips_spoils_no_joint_even_where_limbs_rebound(motion, seed):
+    times = np.arange(900) / 30
+    truth = with_noise(motion(times), 1 + seed, 0.03, seed)
+    assert not find_flips(times, truth.joints, SIZE).any()
+    flipped = with_flips(times, truth, seed=seed).joints
+    untouched = np.isclose(flipped, truth.joints, equal_nan=True).all(axis=(1, 2))
+    found = find_flips(times, flipped, SIZE)
+    assert found.any()
+    assert not found[untouched].any()
+
+
+def test_a_right_stretch_between_two_flips_is_not_taken_for_one():
+    times = np.arange(150) / 30
+    joints = jumper(times).joints
+    rows = [*range(60, 70), *range(80, 91)]
+    joints[rows, 13:] = joints[rows][:, MIRRORED_JOINTS[13:]]
+    assert not np.delete(find_flips(times, joints, SIZE), rows, axis=0).any()
 
 
 def test_the_mender_does_not_undo_a_users_swap(bench_of):
