@@ -20,6 +20,15 @@ class Anchor(NamedTuple):
     raw_id: int
 
 
+class Stretch(NamedTuple):
+    """Some joints over a range of frames."""
+
+    first: int
+    last: int
+    joints: int
+    """A bit for each."""
+
+
 @dataclass(frozen=True)
 class Rename:
     title: ClassVar[str] = "Name person"
@@ -68,6 +77,8 @@ class SwapSides:
     first: int
     last: int
     body_part: str
+    mended: tuple[Stretch, ...] = ()
+    """What the flip mender had exchanged among these joints when the user looked at them."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +121,7 @@ def from_record(record: dict[str, Any]) -> Edit:
 _READERS: dict[str, Any] = {
     "Anchor": lambda value: Anchor(*map(int, value)),
     "Anchor | None": lambda value: value and Anchor(*map(int, value)),
+    "tuple[Stretch, ...]": lambda value: tuple(Stretch(*map(int, each)) for each in value or ()),
     "int": int,
     "str": str,
     "float | None": lambda value: None if value is None else float(value),

@@ -8,7 +8,7 @@ from core.analysis import flips, smoothing
 from core.analysis.edits import MoveJoint
 from core.analysis.excerpt import Excerpt, Origin
 from core.analysis.gaps import fill_gaps, frames_to_fill
-from core.analysis.identities import Labels
+from core.analysis.identities import JOINT_BITS, Labels
 from core.analysis.settings import Settings
 from core.poses import Floats, Ints, Poses
 from core.skeleton import JOINTS, MIRRORED_JOINTS, MIRRORED_PARTS, PART_JOINTS, PARTS
@@ -54,10 +54,10 @@ def finish(
         return rows
 
     body_size = max(float(np.median(body_sizes(raw.boxes))), 1)
-    by_user = (labels.swapped[:, None] >> np.arange(len(JOINTS)) & 1).astype(bool)
-    mirrored = by_user
+    by_user = labels.settled[:, None] & JOINT_BITS > 0
+    mirrored = labels.swapped[:, None] & JOINT_BITS > 0
     if settings.mend_flips:
-        mirrored = by_user ^ flips.find_flips(real_times[measured], raw.joints, body_size)
+        mirrored |= ~by_user & flips.find_flips(real_times[measured], raw.joints, body_size)
     points = spread(_pack(raw, mirrored), np.nan)
     scores = np.where(mirrored, raw.joint_scores[:, MIRRORED_JOINTS], raw.joint_scores)
     scores = spread(scores, 0 * scores[0])

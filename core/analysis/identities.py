@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,14 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.analysis import edits as kinds
-from core.analysis.edits import Anchor, Edit
+from core.analysis.edits import Anchor, Edit, Stretch
 from core.poses import Ints
 from core.recording import Recording
+from core.skeleton import JOINTS
 
 DELETED = 0
 
-BODY_PARTS = {"all": range(1, 17), "arms": range(5, 11), "legs": range(11, 17)}
-"""The joints whose left and right a user can swap in one step."""
+JOINT_BITS = 1 << np.arange(len(JOINTS), dtype=np.int32)
+
+BODY_PARTS = {
+    name: int(JOINT_BITS[joints].sum())
+    for name, joints in (("all", slice(1, 17)), ("arms", slice(5, 11)), ("legs", slice(11, 17)))
+}
+"""The bits of the joints whose left and right a user can swap in one step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +35,18 @@ class Labels:
     """``DELETED`` for a row that is not shown."""
     reassigned: NDArray[np.bool_]
     """Whether the user gave the row to somebody else."""
+    settled: Ints
+    """A bit for each joint whose side the user chose, and which the flip mender leaves alone."""
     swapped: Ints
-    """A bit for each joint whose side the user swapped."""
+    """A bit for each of those that the raw row has on the other side."""
 
     @classmethod
     def unedited(cls, frames: Ints, ids: Ints) -> Labels:
-        count = len(ids)
-        return cls(frames, ids.astype(np.int32), np.zeros(count, bool), np.zeros(count, np.int32))
+        settled, swapped = np.zeros((2, len(ids)), np.int32)
+        return cls(frames, ids.astype(np.int32), np.zeros(len(ids), bool), settled, swapped)
 
     def __getitem__(self, rows: slice | Ints) -> Labels:
-        return Labels(self.frames[rows], self.ids[rows], self.reassigned[rows], self.swapped[rows])
+        return Labels(*(column[rows] for column in vars(self).values()))
 
     def between(self, first: int, last: int) -> Labels:
         """A view of some frames' rows: writing to it writes to these."""
@@ -135,4 +144,18 @@ def _apply(edit: Edit, people: list[int], labels: Labels) -> None:
             part.ids[part.ids == person] = DELETED
         case kinds.SwapSides():
             part = labels.between(edit.first, edit.last)
-            part.swapped[part.ids == person] ^= sum(1 << j for j in BODY_PARTS[edit.body_part])
+            rows = np.flatnonzero(part.ids == person)
+            part.settled[rows] |= BODY_PARTS[edit.body_part]
+            part.swapped[rows] ^= BODY_PARTS[edit.body_part]
+            if len(rows):
+                part.swapped[rows] ^= _joints_in(edit.mended, part.frames[rows])
+
+
+def _joints_in(stretches: Sequence[Stretch], frames: Ints) -> Ints:
+    """The bits that stretches, which are in order and apart, give to each of some frames."""
+    joints = np.zeros(len(frames), np.int32)
+    start = bisect_left(stretches, int(frames[0]), key=lambda each: each.last)
+    stop = bisect_right(stretches, int(frames[-1]), key=lambda each: each.first)
+    for stretch in stretches[start:stop]:
+        joints[span(frames, stretch.first, stretch.last)] = stretch.joints
+    return joints

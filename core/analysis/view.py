@@ -189,7 +189,8 @@ class Analysis:
         moves = tuple(move for move in own if context[0] <= move.frame <= context[1])
         analysed = span(recording.frames, *context)
         frames, times = recording.frames[analysed], recording.times[analysed]
-        columns = labels.frames, labels.reassigned, labels.swapped, recording.poses.centers[rows]
+        edited = labels.reassigned, labels.settled, labels.swapped
+        columns = labels.frames, *edited, recording.poses.centers[rows]
         filtering = replace(self.settings, metres_per_pixel=None)
 
         def make() -> Excerpt:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import threading
 from dataclasses import asdict, replace
+from itertools import pairwise
 
 import numpy as np
 
 from core.analysis import edits as kinds
-from core.analysis.edits import END, Anchor, Edit
-from core.analysis.identities import BODY_PARTS
+from core.analysis.edits import END, Anchor, Edit, Stretch
+from core.analysis.identities import BODY_PARTS, JOINT_BITS
 from core.analysis.measures import require_joints
 from core.analysis.settings import LIVE, Settings
 from core.analysis.view import Analysis, Links, Person, Pieces
@@ -122,12 +123,17 @@ class Workbench:
     def swap_sides(
         self, person: int, first: int = 0, last: int = END, body_part: str = "all"
     ) -> None:
-        """Exchange left and right over a range, for ``all``, ``arms`` or ``legs``."""
+        """Exchange left and right as shown over a range, for ``all``, ``arms`` or ``legs``.
+
+        The sides then stay as they are, whatever the flip mender later finds or misses there.
+        """
         require_joints(self.analysis, "Swapping left and right")
         self._require_rows(first, last, person)
         if body_part not in BODY_PARTS:
             raise UserError(f"Left and right can be swapped for {', '.join(BODY_PARTS)}")
-        self._add(kinds.SwapSides(self._anchor(person, first), int(first), int(last), body_part))
+        mended = self._mended(person, first, last, BODY_PARTS[body_part])
+        anchor = self._anchor(person, first)
+        self._add(kinds.SwapSides(anchor, int(first), int(last), body_part, mended))
 
     def move_joint(
         self, person: int, frame: int, joint: int, position: tuple[float, float] | None
@@ -171,6 +177,20 @@ class Workbench:
         place = min(int(found.frames.searchsorted(frame)), len(found.frames) - 1)
         raw_id = self.analysis.recording.poses.ids[found.rows[place]]
         return Anchor(int(found.frames[place]), int(raw_id))
+
+    def _mended(self, person: int, first: int, last: int, joints: int) -> tuple[Stretch, ...]:
+        """Where the flip mender has exchanged any of some joints."""
+        analysis = self.analysis
+        labels = analysis.labels[analysis.people[person].rows].between(first, last)
+        shown = analysis.between(first, last, [person])
+        mirrored = shown.mirrored[shown.frames.searchsorted(labels.frames)] @ JOINT_BITS
+        mended = mirrored & joints & ~labels.settled
+        edges = np.flatnonzero(np.diff(mended, prepend=0, append=0))
+        return tuple(
+            Stretch(int(labels.frames[start]), int(labels.frames[stop - 1]), int(mended[start]))
+            for start, stop in pairwise(edges)
+            if mended[start]
+        )
 
     def _require_two(self, person: int, other: int) -> None:
         if person == other:

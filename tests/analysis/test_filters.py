@@ -158,6 +158,49 @@ def test_the_mender_does_not_undo_a_users_swap(bench_of):
     assert np.array_equal(bench.analysis.at(37).joints[0], person.joints[37, MIRRORED_JOINTS])
 
 
+def walk_with_flipped_legs(times, rows):
+    truth = walker(times)
+    joints = truth.joints.copy()
+    joints[rows, 11:] = joints[rows][:, MIRRORED_JOINTS[11:]]
+    assert find_flips(times, joints, SIZE)[rows, 13:].all()
+    return truth, replace(truth, joints=joints)
+
+
+@pytest.mark.parametrize("mending", [False, True])
+@pytest.mark.parametrize("ranges", [[(36, 39)], [(20, 70)], [(20, 37), (37, 70)]])
+def test_a_swap_keeps_the_sides_that_the_user_saw_when_mending_is_switched(
+    bench_of, mending, ranges
+):
+    times = np.arange(90) / 30
+    _, flipped = walk_with_flipped_legs(times, slice(36, 40))
+    bench = bench_of(recording_of(times, flipped), mend_flips=mending, smooth=False)
+    expected = bench.analysis.between().poses.joints
+    for first, last in ranges:
+        bench.swap_sides(1, first, last, "legs")
+        expected[first : last + 1, 11:] = expected[first : last + 1][:, MIRRORED_JOINTS[11:]]
+    for switched in (mending, not mending):
+        bench.configure(Settings(mend_flips=switched, smooth=False))
+        assert np.array_equal(bench.analysis.between().poses.joints, expected)
+
+
+def test_a_swap_holds_when_the_slow_motion_factor_lets_the_mender_see_the_flip(bench_of):
+    times = np.arange(90) / 30
+    truth, flipped = walk_with_flipped_legs(times, slice(36, 40))
+    bench = bench_of(recording_of(8 * times, flipped), smooth=False)
+    bench.swap_sides(1, 36, 39, "legs")
+    bench.configure(Settings(smooth=False, slow_motion=8))
+    assert np.array_equal(bench.analysis.between().poses.joints, truth.joints)
+
+
+def test_the_mender_still_works_on_the_joints_that_a_swap_leaves_out(bench_of):
+    times = np.arange(90) / 30
+    truth, flipped = walk_with_flipped_legs(times, slice(36, 40))
+    bench = bench_of(recording_of(times, flipped), mend_flips=False)
+    bench.swap_sides(1, body_part="arms")
+    bench.configure(Settings(smooth=False))
+    assert np.array_equal(bench.analysis.between().poses.joints[:, 13:], truth.joints[:, 13:])
+
+
 @pytest.mark.parametrize(
     "setting", [{"cutoff_hz": 0}, {"max_gap_s": 60}, {"slow_motion": np.nan}, {"slow_motion": -1}]
 )
