@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
+from app.estimators import Estimators
 from app.runs import analyse_clip, open_results
 from core.errors import Cancelled, UserError, describe
 from core.export import formats
@@ -44,6 +45,8 @@ class Outcome:
 OnProgress = Callable[[int, int], None]
 """Told the frames done, and the frames in all."""
 
+_estimators = Estimators(lambda choice: models.load_estimator(choice))
+
 
 def run_job(
     job: Job, on_progress: OnProgress | None = None, stop: threading.Event | None = None
@@ -64,14 +67,14 @@ def _track(job: Job, on_progress: OnProgress | None, stop: threading.Event | Non
 
     def get_estimator() -> Estimator:
         nonlocal estimator
-        estimator = _estimator(job.choice, threading.get_ident())
+        estimator = loan.enter_context(_estimators.borrow(job.choice))
         return estimator
 
     def on_result(result: Result) -> None:
         if on_progress:
             on_progress(result.frame.index + 1, len(clip))
 
-    with open_results(clip, job.choice, job.threshold) as store:
+    with open_results(clip, job.choice, job.threshold) as store, ExitStack() as loan:
         analyse_clip(clip, store, get_estimator, on_result, stop)
         if not store.finished:
             return Outcome()
@@ -79,9 +82,3 @@ def _track(job: Job, on_progress: OnProgress | None, stop: threading.Event | Non
         formats.export("csv", export, job.output)
         notice = estimator.notice if estimator else None
         return Outcome(True, store.problem, len(export.frames), len(export.labels), notice)
-
-
-@lru_cache(maxsize=16)
-def _estimator(choice: ModelChoice, thread: int) -> Estimator:
-    """A model is loaded once for each thread that runs jobs."""
-    return models.load_estimator(choice)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from app.window.estimators import Estimators
+from app.estimators import Estimators
 from app.window.player import Player
 from app.window.results import Results
 from app.window.scenes import TRAIL_S, make_scene

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from app import runs
-from app.window.estimators import Estimators
+from app.estimators import Estimators
 from core.analysis.workbench import Workbench
 from core.errors import UserError, describe
 from core.export.formats import export

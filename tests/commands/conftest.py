@@ -18,9 +18,8 @@ def estimator(monkeypatch, tmp_path):
     monkeypatch.setattr(models, "load_estimator", lambda choice: fake)
     monkeypatch.setattr(models, "fingerprint", lambda choice: f"fake {choice.quality}")
     monkeypatch.chdir(tmp_path)
-    job._estimator.cache_clear()
-    yield fake
-    job._estimator.cache_clear()
+    monkeypatch.setattr(job._estimators, "_idle", [])
+    return fake
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from core.video.live import LiveSource
 from core.video.sources import open_clip
 from tests.helpers import (
     ROOT,
+    FakeEstimator,
     damaged,
     fake_camera,
     frame_number,
@@ -53,6 +54,15 @@ def test_a_moved_video_is_not_analysed_again_but_another_model_is(track, estimat
     assert rows_of(tmp_path / "first.csv") == rows_of(tmp_path / "second.csv")
     track("moved.mp4", "-o", "third.csv", "--quality", "fast")
     assert len(estimator.seen) == 20
+
+
+def test_a_model_stays_loaded_until_its_file_changes(track, estimator, tmp_path, monkeypatch):
+    track(write_video(tmp_path / "a.mp4", 3))
+    retrained = FakeEstimator(people=1)
+    monkeypatch.setattr("core.inference.models.load_estimator", lambda choice: retrained)
+    assert "2 people" in track(write_video(tmp_path / "b.mp4", 4))[1]
+    monkeypatch.setattr("core.inference.models.fingerprint", lambda choice: "retrained")
+    assert "1 person" in track("b.mp4")[1]
 
 
 @pytest.mark.parametrize(("model", "last"), [("lite", "right_leg_y"), ("dpm", "part6_y")])

@@ -22,6 +22,7 @@ def estimator(monkeypatch):
     estimator = FakeEstimator()
     monkeypatch.setattr(models, "load_estimator", lambda choice: estimator)
     monkeypatch.setattr(models, "fingerprint", lambda choice: "fake")
+    monkeypatch.setattr("app.batch.job._estimators._idle", [])
     return estimator
 
 
