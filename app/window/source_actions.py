@@ -15,9 +15,8 @@ from app.window.preferences import Preferences
 from app.window.text import menu_text
 from app.window.widgets import action, allow
 from core.video.cameras import list_cameras
-from core.video.pictures import PICTURE_SUFFIXES
 from core.video.recorder import RECORDING_SUFFIXES
-from core.video.sources import VIDEO_SUFFIXES, is_live
+from core.video.sources import CLIP_SUFFIXES, is_live
 from core.video.streams import is_url
 
 
@@ -44,7 +43,7 @@ class SourceActions(QObject):
         self._update()
 
     def _open_file(self) -> None:
-        patterns = " ".join(f"*{suffix}" for suffix in sorted(VIDEO_SUFFIXES | PICTURE_SUFFIXES))
+        patterns = " ".join(f"*{suffix}" for suffix in sorted(CLIP_SUFFIXES))
         kinds = f"Videos and pictures ({patterns});;All files (*)"
         folder = str(self._preferences.folder())
         if path := QFileDialog.getOpenFileName(self._window, "Open a video", folder, kinds)[0]:

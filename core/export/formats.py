@@ -88,15 +88,20 @@ def export(name: str, job: Job, output: Path) -> None:
 
 def check_output(name: str, output: Path, *sources: Path | None) -> None:
     """Refuse a place that cannot be written, or where writing would destroy something else."""
+    from core.video.sources import CLIP_SUFFIXES
+
+    kind, exists = FORMATS[name], output.exists()
     if not output.parent.is_dir():
         raise UserError(f"Cannot write {output}: there is no folder {output.parent}")
-    if not output.exists():
-        return
-    for source in (each for each in sources if each and each.exists()):
+    for source in (each for each in sources if exists and each and each.exists()):
         among_pictures = source.samefile(output.resolve().parent)
-        if source.samefile(output) or (among_pictures and output.suffix != FORMATS[name].suffix):
+        if source.samefile(output) or (among_pictures and output.suffix != kind.suffix):
             raise UserError(f"Refusing to overwrite {output}: the export is made from it")
-    if FORMATS[name].suffix:
+    if output.suffix.lower() in CLIP_SUFFIXES - {kind.suffix}:
+        raise UserError(f"Cannot write {output}: {kind.title} is not a {output.suffix} file")
+    if not exists:
+        return
+    if kind.suffix:
         if output.is_dir():
             raise UserError(f"Cannot write {output}: it is a folder")
     elif not (

@@ -21,6 +21,8 @@ VIDEO_SUFFIXES = frozenset(
 )
 """What counts as a video in a folder. A file that is named directly may have any suffix."""
 
+CLIP_SUFFIXES = VIDEO_SUFFIXES | PICTURE_SUFFIXES
+
 
 def is_live(text: str) -> bool:
     """Whether this is a camera's number or a stream's URL."""

@@ -100,6 +100,8 @@ def test_a_short_read_is_exported_and_is_never_a_success(track, tmp_path):
         (["absent.mp4", "-o", "out.csv"], "does not exist"),
         (["out.csv", "-o", "out.csv"], "overwrite"),
         (["v.mp4", "-o", "v.mp4"], "overwrite"),
+        (["-o", "v.mp4", "demo"], "CSV is not a .mp4 file"),
+        (["v.mp4", "-o", "overlay.MOV"], "CSV is not a .MOV file"),
         (["v.mp4", "-o", "nowhere/out.csv"], "no folder"),
         (["v.mp4", "demo", "-o", "out.csv"], "must be a folder"),
         (["v.mp4", "0"], "by itself"),
