@@ -31,17 +31,20 @@ class Entry:
 
 
 def videos_under(folder: Path) -> list[Entry]:
-    """The videos in a folder and in its visible subfolders."""
-    entries = []
-    for parent, subfolders, _ in os.walk(folder, onerror=_raise):
+    """The videos in a folder and in its visible subfolders.
+
+    A subfolder that cannot be read is listed itself, to fail in its turn as a bad video does.
+    """
+    entries: list[Entry] = []
+
+    def unreadable(error: OSError) -> None:
+        entries.append(Entry(Path(error.filename)))
+
+    for parent, subfolders, _ in os.walk(folder, onerror=unreadable):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         videos = files_in(Path(parent), VIDEO_SUFFIXES)
         entries += [Entry(video, Path(parent).relative_to(folder)) for video in videos]
     return entries
-
-
-def _raise(error: OSError) -> None:
-    raise error
 
 
 def find_clips(paths: Sequence[Path]) -> list[Entry]:

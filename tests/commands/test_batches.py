@@ -1,3 +1,5 @@
+import errno
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -132,3 +134,25 @@ def test_a_cluster_that_loses_a_worker_matches_a_serial_run(
         assert "3 tracked, 0 already finished, 0 failed" in client.communicate(timeout=100)[0]
         assert len(cluster.scheduler.workers) == 1
     assert csvs("out") == serial_run(track, monkeypatch, tmp_path)
+
+
+def test_a_subfolder_that_cannot_be_read_does_not_stop_the_rest(track, tmp_path, monkeypatch):
+    locked = tmp_path / "card" / "lost+found"
+    locked.mkdir(parents=True)
+    write_video(tmp_path / "card" / "run.mp4", 3)
+
+    def guarded(listing):
+        def refuse(path):
+            if str(path) == str(locked):
+                raise PermissionError(errno.EACCES, "Permission denied", str(path))
+            return listing(path)
+
+        return refuse
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", guarded(os.scandir))
+        patch.setattr(os, "listdir", guarded(os.listdir))
+        status, out, err = track("card", "-o", "results")
+    assert (status, out.splitlines()[-1]) == (1, "1 tracked, 0 already finished, 1 failed")
+    assert "lost+found: Permission denied" in err
+    assert (tmp_path / "results" / "run.csv").is_file()
