@@ -28,6 +28,7 @@ from core.analysis.view import Analysis
 from core.errors import Cancelled, UserError, describe
 from core.export.formats import FORMATS, check_output, export
 from core.export.job import Job
+from core.folders import typed_path
 
 _EVERYBODY, _SOME = 0, 1
 
@@ -76,7 +77,7 @@ class ExportDialog(TaskDialog):
 
     @property
     def output(self) -> Path:
-        return self._stem.parent / Path(self.path.text().strip()).expanduser()
+        return self._stem.parent / typed_path(self.path.text().strip())
 
     def follow(self, analysis: Analysis, complete: bool) -> None:
         """Take the newest results of a clip that may still be under analysis."""

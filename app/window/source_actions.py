@@ -16,7 +16,7 @@ from app.window.text import menu_text
 from app.window.widgets import action, allow
 from core.video.cameras import list_cameras
 from core.video.recorder import RECORDING_SUFFIXES
-from core.video.sources import CLIP_SUFFIXES, is_live
+from core.video.sources import CLIP_SUFFIXES, clip_path, is_live
 from core.video.streams import is_url
 
 
@@ -94,7 +94,7 @@ class SourceActions(QObject):
 
     def _remember(self, source: str) -> None:
         if source != "demo" and not is_live(source):
-            self._preferences.add_recent(Path(source).expanduser().absolute())
+            self._preferences.add_recent(clip_path(source).absolute())
 
     def _update(self) -> None:
         live = self._desk.live

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 from core.errors import UserError
+from core.folders import typed_path
 from core.video.cameras import open_camera
 from core.video.clip import Clip
 from core.video.file import VideoFile
@@ -31,7 +32,7 @@ def is_live(text: str) -> bool:
 
 def clip_path(text: str) -> Path:
     """The path that a source which is not live stands for."""
-    return DEMO if text == "demo" else Path(text).expanduser()
+    return DEMO if text == "demo" else typed_path(text)
 
 
 def open_source(text: str, stop: threading.Event | None = None) -> Clip | LiveSource:

@@ -1,4 +1,5 @@
 import csv
+import io
 import os
 import random
 import signal
@@ -44,6 +45,19 @@ def test_a_video_becomes_a_csv(track, tmp_path):
     )
     noses = [float(row["nose_x"]) for row in rows if row["frame"] == "15"]
     assert noses == pytest.approx(people_in(15).joints[:, 0, 0], abs=0.2)
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(track, tmp_path, monkeypatch):
+    log = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", log)
+    assert track(write_video(tmp_path / "跑.mp4", 3))[0] == 0
+    assert log.buffer.getvalue().startswith(rb"\u8dd1.csv: 3 frames")
+
+
+def test_a_name_may_start_with_a_tilde(track, tmp_path):
+    write_video(tmp_path / "~run.mp4", 3)
+    assert track("~run.mp4")[0] == 0
+    assert rows_of(tmp_path / "~run.csv")
 
 
 def test_a_moved_video_is_not_analysed_again_but_another_model_is(track, estimator, tmp_path):
