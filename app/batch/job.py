@@ -62,7 +62,7 @@ def run_job(
 
 def _track(job: Job, on_progress: OnProgress | None, stop: threading.Event | None) -> Outcome:
     formats.check_output("csv", job.output, job.source)
-    clip = open_clip(job.source)
+    clip = open_clip(job.source, stop)
     estimator: Estimator | None = None
 
     def get_estimator() -> Estimator:

@@ -114,7 +114,7 @@ def _open(source: Path, args: argparse.Namespace, stop: threading.Event) -> Stor
 
     if source.suffix.lower() == ".sqlite":
         return Store(source)
-    clip, choice = open_clip(source), options.model_choice(args)
+    clip, choice = open_clip(source, stop), options.model_choice(args)
 
     def get_estimator() -> Estimator:
         from core.inference.models import load_estimator

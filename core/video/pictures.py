@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import re
+import threading
 import warnings
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from core.errors import UserError
+from core.errors import Cancelled, UserError
 from core.video.clip import DEFAULT_FRAME_RATE, Clip, Passing
 from core.video.frame import MOST_PIXELS, Frame, Picture, Size, check_size, resize
 
@@ -42,12 +43,16 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
 class Pictures(Clip):
     """A video's frames if they have one size and each resembles the next; otherwise stills."""
 
-    def __init__(self, path: Path, files: Sequence[Path]) -> None:
+    def __init__(
+        self, path: Path, files: Sequence[Path], stop: threading.Event | None = None
+    ) -> None:
         self.path = path.absolute()
         self._files = [file.absolute() for file in files]
         digest = hashlib.sha256()
         sizes = []
         for file in self._files:
+            if stop and stop.is_set():
+                raise Cancelled
             sizes.append(_size_of(file))
             with file.open("rb") as opened:
                 digest.update(hashlib.file_digest(opened, "sha256").digest())

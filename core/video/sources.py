@@ -53,7 +53,7 @@ def open_clip(path: Path, stop: threading.Event | None = None) -> Clip:
     """Open a video, a picture or a folder of pictures."""
     if path.is_dir():
         if pictures := files_in(path, PICTURE_SUFFIXES):
-            return Pictures(path, pictures)
+            return Pictures(path, pictures, stop)
         raise UserError(f"{path} is a folder with no pictures in it")
     if not path.exists():
         raise UserError(f"{path} does not exist")

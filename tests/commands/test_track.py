@@ -8,11 +8,14 @@ import sys
 import threading
 from contextlib import contextmanager
 
+import cv2
 import pytest
 
+from app.batch.job import Job, Outcome, run_job
 from app.cli import main
 from app.commands import COMMANDS
 from core.errors import UserError
+from core.inference.estimator import ModelChoice
 from core.video import sources
 from core.video.live import LiveSource
 from core.video.sources import open_clip
@@ -22,6 +25,7 @@ from tests.helpers import (
     damaged,
     fake_camera,
     frame_number,
+    numbered_picture,
     people_in,
     wait_for,
     write_video,
@@ -147,6 +151,16 @@ def test_a_misused_option_gets_one_line(capsys, words):
     with pytest.raises(SystemExit) as caught:
         main(words)
     assert (caught.value.code, capsys.readouterr().err.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("source", ["v.mp4", "."])
+def test_a_stop_is_heeded_while_the_source_is_being_opened(estimator, tmp_path, home, source):
+    write_video(tmp_path / "v.mp4", 2)
+    cv2.imwrite("0.png", numbered_picture(0))
+    stop = threading.Event()
+    stop.set()
+    job = Job(tmp_path / source, tmp_path / "out.csv", ModelChoice(), 0.4)
+    assert (run_job(job, stop=stop), list(home.iterdir())) == (Outcome(), [])
 
 
 def test_a_data_folder_that_cannot_be_made_is_named(track, tmp_path, monkeypatch):
