@@ -32,7 +32,7 @@ def write(job: Job, path: Path) -> None:
     clip = open_clip(job.source)
     if job.source_identity not in (None, clip.identity) or job.frames[-1] >= len(clip):
         raise UserError(f"{job.source} has changed since it was analysed")
-    first, last = max(job.first, 0), min(job.last, len(clip) - 1)
+    first, last = max(job.first, 0), int(job.frames[-1])
     last_step = clip.times[-1] - clip.times[-2] if len(clip) > 1 else 1.0
     edges = np.append(clip.times, clip.times[-1] + last_step)[first : last + 2]
     ticks = np.rint((edges - edges[0]) * _TICKS_PER_S).astype(int)

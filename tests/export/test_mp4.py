@@ -94,6 +94,13 @@ def test_an_odd_sized_picture_becomes_a_playable_video(tmp_path):
     assert (picture.shape, frame_number(picture)) == ((98, 162, 3), 5)
 
 
+def test_an_unfinished_analysis_gives_only_the_frames_that_it_reached(tmp_path):
+    source, times = write_video(tmp_path / "in.mp4", 30), np.arange(10) / 30
+    job = Job(Analysis(recording_of(times, walker(times))), source=source, draw=marked)
+    export("mp4", job, tmp_path / "out.mp4")
+    assert list(map(frame_number, decoded(tmp_path / "out.mp4")[1])) == list(range(10))
+
+
 def test_cancelling_leaves_nothing(tmp_path):
     source, cancel = write_video(tmp_path / "in.mp4", sound_s=1), threading.Event()
     with pytest.raises(Cancelled):
