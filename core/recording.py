@@ -24,6 +24,14 @@ class Recording:
     poses: Poses
     boxes_only: bool = False
     """Whether the model is known to find no joints, which cannot be told from no rows."""
+    heights: list[int] | None = None
+    """By frame number, for stills that do not all have the height of ``size``."""
+
+    def bottoms(self, frames: Ints) -> Floats:
+        """The y of the picture's bottom edge in each of some frames."""
+        if self.heights is None:
+            return np.full(len(frames), self.size[1], np.float32)
+        return np.array(self.heights, np.float32)[frames]
 
     def at(self, frame: int) -> Poses:
         """The people of one frame."""

@@ -138,7 +138,7 @@ def measure(analysis: Analysis, rows: Excerpt, names: Sequence[str]) -> Floats:
             start, end = (joints[:, ends].mean(axis=1) for ends in SEGMENT_ANGLES[name])
             values[name] = segment_angle(start, end)
     values["center_x"] = scale * centers[:, 0]
-    values["center_height"] = scale * (analysis.recording.size[1] - centers[:, 1])
+    values["center_height"] = scale * (analysis.recording.bottoms(rows.frames) - centers[:, 1])
     return np.stack([values[name] for name in names], axis=1)
 
 

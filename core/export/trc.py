@@ -24,7 +24,8 @@ def write(job: Job, path: Path) -> None:
         file.write(_header(job, person))
         for batch in job.batches():
             x, y = batch.rows.poses.joints.transpose(2, 0, 1)
-            markers = np.stack([x, recording.size[1] - y, 0 * x], -1) * settings.metres_per_pixel
+            up = recording.bottoms(batch.rows.frames)[:, None] - y
+            markers = np.stack([x, up, 0 * x], -1) * settings.metres_per_pixel
             places = batch.frames.searchsorted(batch.rows.frames)
             times = TABS.numbers(batch.times / settings.slow_motion, SECOND)
             cells = TABS.numbers(spread(markers, places, len(batch.frames)), _METRE)

@@ -62,8 +62,8 @@ class Columns:
             column.extend(people[name])
         self.last_frame = frames[-1]
 
-    def recording(self, size: Size, boxes_only: bool) -> Recording:
+    def recording(self, size: Size, boxes_only: bool, heights: list[int] | None) -> Recording:
         """A read-only view, which later frames leave as it is."""
         poses = Poses(**{name: column.values for name, column in self._people.items()})
         frames, times = self._frames.values, self._times.values
-        return Recording(size, frames, times, self._row_frames.values, poses, boxes_only)
+        return Recording(size, frames, times, self._row_frames.values, poses, boxes_only, heights)

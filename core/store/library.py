@@ -22,7 +22,7 @@ def open_clip_results(clip: Clip, method: dict[str, Any]) -> Store:
     key = hashlib.sha256(to_json([clip.identity, sorted(method.items())])).hexdigest()[:32]
     store = Store(data_folder() / "results" / f"{key}.sqlite", create=True)
     source = {"name": str(clip.path), "live": False, "identity": clip.identity}
-    _label(store, source=source, method=method, size=list(clip.size))
+    _label(store, source=source, method=method, size=list(clip.size), heights=clip.heights)
     return store
 
 

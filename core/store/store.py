@@ -160,7 +160,8 @@ class Store:
             while rows := cursor.fetchmany(_FRAMES_PER_READ):
                 columns.extend(rows)
             columns.extend([row for row in self._pending if row[0] > columns.last_frame])
-            return columns.recording(self.size, self.read("method", {}).get("boxes_only", False))
+            boxes_only = self.read("method", {}).get("boxes_only", False)
+            return columns.recording(self.size, boxes_only, self.read("heights"))
 
     # Documents
 

@@ -42,6 +42,8 @@ class Clip(ABC):
     """What is known to be wrong before a full read, such as that the file is cut short."""
     stills: bool = False
     """Whether the frames are unrelated pictures, with nobody to follow between them."""
+    heights: list[int] | None = None
+    """Each frame's own, for stills that do not all have the height of ``size``."""
 
     @abstractmethod
     def frames(self, start: int = 0) -> Generator[Frame, None, None]:

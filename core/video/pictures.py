@@ -63,6 +63,8 @@ class Pictures(Clip):
         self.size = readable[0]
         self._readable = [size is not None for size in sizes]
         self.stills = len(set(readable)) > 1 or not self._continuous()
+        if any(height != self.size[1] for _, height in readable):
+            self.heights = [size[1] if size else 0 for size in sizes]
         self.times = np.arange(len(files)) / (1.0 if self.stills else DEFAULT_FRAME_RATE)
         if None in sizes:
             self.problem = f"{self._files[sizes.index(None)].name} in {self.name} is damaged"

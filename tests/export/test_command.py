@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -14,7 +15,7 @@ from core.analysis.workbench import Workbench
 from core.inference import models
 from core.inference.estimator import DEFAULT_THRESHOLD, ModelChoice
 from core.video.sources import open_clip
-from tests.helpers import ROOT, FakeEstimator, write_video
+from tests.helpers import ROOT, FakeEstimator, numbered_picture, write_video
 
 
 @pytest.fixture
@@ -117,3 +118,12 @@ def test_a_results_file_becomes_an_mp4_with_no_display(bench, video, tmp_path):
     drawn = abs(after.astype(int) - before).max(axis=2) > 60
     knees = np.rint(bench.analysis.at(9).joints[:, 13]).astype(int)
     assert drawn[knees[:, 1], knees[:, 0]].tolist() == [False, True]
+
+
+def test_heights_in_stills_are_from_each_pictures_own_bottom_edge(estimator, tmp_path):
+    for number, size in enumerate([(480, 200), (480, 600)]):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), numbered_picture(number, size))
+    output = tmp_path / "angles.csv"
+    assert main(["export", str(tmp_path), "--format", "angles", "-o", str(output)]) == 0
+    rows = csv.DictReader(output.read_text("utf-8").splitlines())
+    assert [float(row["center_height_px"]) for row in rows] == [100, 100, 300, 300]
