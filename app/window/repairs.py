@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QInputDialog, QMenu, QWidget
 
 from app.window.desk import Desk
 from app.window.icons import swatch
+from app.window.results import same_person
 from app.window.text import NEEDS_JOINTS, menu_text
 from app.window.widgets import action, allow
 from core.analysis.doubts import next_doubt
@@ -133,10 +134,15 @@ class Repairs(QObject):
         def together(other: Person) -> bool:
             return person in people and bool(np.isin(other.frames, people[person].frames).any())
 
+        def pick(other: Person) -> None:
+            """Linking may have changed the IDs while the menu was open."""
+            if analysis := self._results.analysis:
+                run(same_person(other, analysis))
+
         others = others[: 3 * _MOST_OFFERED]
         for other in (sorted(others, key=together) if apart_first else others)[:_MOST_OFFERED]:
             text = f"{menu_text(other.label)}\tframes {other.frames[0]} to {other.frames[-1]}"
-            entry = action(menu, text, partial(run, other.id))
+            entry = action(menu, text, partial(pick, other))
             entry.setIcon(swatch(other.id))
             menu.addAction(entry)
         if not others:

@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 
 import av
@@ -53,6 +54,26 @@ def test_split_merge_and_delete(app):
     app.press(Key.Key_Delete)
     assert left_to_right(app, 5) == [2]
     assert (app.results.chosen, app.workspace.people.list.model().rowCount()) == (None, 1)
+
+
+def test_an_open_menu_follows_its_people_when_linking_renumbers_them(launch, video, monkeypatch):
+    chosen = threading.Event()
+
+    def link(recording):
+        chosen.wait(30)
+        return {"ids": (recording.poses.ids % 3 + 1).tolist(), "doubtful": []}
+
+    monkeypatch.setattr("app.runs._link", link)
+    app = launch(video, load=lambda choice: FakeEstimator(people=3))
+    app.wait(lambda: len(app.results.summary.people) == 3)
+    app.results.choose(1)
+    app.seek(20)
+    menu = app.repairs.swap.menu()
+    menu.aboutToShow.emit()
+    chosen.set()
+    app.wait_until_analysed()
+    next(entry for entry in menu.actions() if entry.text().startswith("Person 3")).trigger()
+    assert [left_to_right(app, frame) for frame in (19, 20)] == [[2, 3, 1], [1, 3, 2]]
 
 
 def test_the_next_doubt_is_where_the_ids_jump(app):
