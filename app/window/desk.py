@@ -106,12 +106,16 @@ class Desk(QObject):
         self._begin(None)
 
     def use_model(self, choice: ModelChoice, threshold: float) -> None:
-        """Start on the open source's results for this model. The others are kept."""
-        if (choice, threshold) == (self.choice, self.threshold):
+        """Start on the open source's results for this model. The others are kept.
+
+        Choosing the same again retries an analysis that failed.
+        """
+        same = (choice, threshold) == (self.choice, self.threshold)
+        if same and not (self.session and self.session.failed):
             return
         self.choice, self.threshold = choice, threshold
         if self.player.clip:
-            if self.results.bench and self.results.bench.undo_title:
+            if not same and self.results.bench and self.results.bench.undo_title:
                 text = "Your repairs are kept with the previous model and threshold."
                 self.noticed.emit(Notice(f"{text} Switch back to see them.", warning=False))
             self._begin(self.player.clip)

@@ -65,6 +65,7 @@ class Session(ABC):
         self.bench: Workbench | None = None
         self._estimator: Estimator | None = None
         self.analysing = True
+        self.failed = False
         self._stop = threading.Event()
         self.thread = threading.Thread(target=self._run, name="session")
 
@@ -89,9 +90,9 @@ class Session(ABC):
             try:
                 self._work(resources)
             except (UserError, OSError) as error:
-                self._warn(describe(error))
+                self._fail(describe(error))
             except Exception as error:
-                self._warn(f"Tracking stopped ({type(error).__name__}: {describe(error)})")
+                self._fail(f"Tracking stopped ({type(error).__name__}: {describe(error)})")
                 raise
             finally:
                 self.analysing = False
@@ -110,6 +111,10 @@ class Session(ABC):
         estimator = resources.enter_context(self.setup.estimators.borrow(self.setup.choice))
         self._estimator = estimator
         return estimator
+
+    def _fail(self, problem: str) -> None:
+        self.failed, self.analysing = True, False
+        self._warn(problem)
 
     def _warn(self, problem: str | None) -> None:
         if problem and not self._stop.is_set():
@@ -225,8 +230,7 @@ class LiveSession(Session):
             try:
                 self._track(loading.result(), resources)
             except (UserError, OSError) as error:
-                self._warn(describe(error))
-                self.analysing = False
+                self._fail(describe(error))
                 self._show_bare(until=lambda: False)
 
     def _track(self, estimator: Estimator, resources: ExitStack) -> None:

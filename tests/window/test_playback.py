@@ -236,6 +236,23 @@ def test_a_model_that_fails_is_reported_and_the_video_still_plays(launch, video)
     app.wait(lambda: app.banner == "bad.pth is not a checkpoint" and app.player.index > 5)
 
 
+@pytest.mark.parametrize("live", [False, True])
+def test_choosing_a_model_again_retries_it_once_it_is_installed(launch, video, live):
+    installed = threading.Event()
+
+    def load(choice):
+        if not installed.is_set():
+            raise UserError("The model is not installed")
+        return FakeEstimator()
+
+    app = launch("0" if live else video, load=load)
+    app.wait(lambda: "not installed" in app.banner)
+    installed.set()
+    app.workspace.model.use("lite")
+    app.wait(lambda: app.results.summary.people)
+    assert list(app.results.summary.people) == [1, 2]
+
+
 def test_the_threshold_gives_other_results_at_the_same_place(app):
     app.seek(20)
     for percent, people in ((95, 0), (40, 2)):
