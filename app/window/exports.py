@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from app.window.sessions import Notice
 from app.window.widgets import action, allow, ask
 from app.window.worker import Worker
 from core.analysis.edits import END
+from core.errors import UserError
 from core.export.job import Job
 from core.store import Store
 from core.store.library import live_results
@@ -75,7 +77,8 @@ class Exports(QObject):
             return
         store = results.bench.store
         if player.clip is None:
-            store.commit()
+            with suppress(UserError):  # The run reports a full disk. What it saved can be exported.
+                store.commit()
             self._close_after = then_close
             self.export_live_run(store.path)
             return

@@ -55,6 +55,16 @@ def test_the_live_csv_agrees_with_what_was_shown(launch, tmp_path):
         np.testing.assert_allclose(exported, shot.scene.poses.joints, atol=0.06)
 
 
+def test_a_live_run_can_be_exported_after_its_disk_has_filled(launch, tmp_path):
+    app = launch("0")
+    watch(app, 3)
+    store = app.results.bench.store
+    store.commit()
+    store._query("PRAGMA max_page_count = 1")
+    app.wait(lambda: "disk is full" in app.banner)
+    assert any(row["track_id"] for row in read_csv(app.export(tmp_path / "live.csv")))
+
+
 def test_the_camera_shows_before_the_model_is_ready(launch):
     ready = threading.Event()
     app = launch("0", load=lambda choice: ready.wait(30) and FakeEstimator())
