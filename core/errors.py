@@ -14,3 +14,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return " ".join(str(error).splitlines())
+
+
+def needs_joints(what: str) -> str:
+    """Why something cannot be done with the deformable part model's results."""
+    return f"{what} needs joints, and the deformable part model finds only boxes"

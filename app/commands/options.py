@@ -9,6 +9,7 @@ from contextlib import suppress
 from core.inference.estimator import DEFAULT_THRESHOLD, WEAKEST_SCORE, ModelChoice
 
 MOST_PEOPLE = 200
+QUALITIES = ("fast", "balanced", "accurate")
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +29,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--quality",
-        choices=("fast", "balanced", "accurate"),
+        choices=QUALITIES,
         default=default.quality,
         help="trades speed for accuracy, above all on small people (default: %(default)s)",
     )

@@ -8,13 +8,13 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QFileDialog, QSlider
 
+from app.commands.options import QUALITIES
 from app.window.desk import Desk
 from app.window.download_dialog import DownloadDialog
 from app.window.widgets import Panel, column, combo_box, heading, label, row
 from core.inference.catalogue import MODELS
 from core.inference.estimator import WEAKEST_SCORE
 
-_QUALITIES = ("fast", "balanced", "accurate")
 _SETTLE_MS = 400
 
 
@@ -29,7 +29,7 @@ class ModelPanel(Panel):
         )
         self.models.activated.connect(lambda: self.use(self.models.currentData()))
         self._summary = label(role="muted", wrap=True)
-        self.quality = combo_box("Quality", [quality.capitalize() for quality in _QUALITIES])
+        self.quality = combo_box("Quality", [quality.capitalize() for quality in QUALITIES])
         self.quality.activated.connect(self._set_quality)
         self.threshold = QSlider(Qt.Orientation.Horizontal)
         self.threshold.setAccessibleName("Threshold")
@@ -80,7 +80,7 @@ class ModelPanel(Panel):
         return model.installed
 
     def _set_quality(self, place: int) -> None:
-        choice = replace(self._desk.choice, quality=_QUALITIES[place])
+        choice = replace(self._desk.choice, quality=QUALITIES[place])
         self._desk.use_model(choice, self._desk.threshold)
 
     def _slide(self, percent: int) -> None:
@@ -110,7 +110,7 @@ class ModelPanel(Panel):
         self.models.setCurrentIndex(self.models.findData(choice.model))
         summary = MODELS[choice.model].summary if choice.model in MODELS else "a checkpoint file"
         self._summary.setText(f"{summary[0].upper()}{summary[1:]}.")
-        self.quality.setCurrentIndex(_QUALITIES.index(choice.quality))
+        self.quality.setCurrentIndex(QUALITIES.index(choice.quality))
         with QSignalBlocker(self.threshold):
             self.threshold.setValue(round(100 * threshold))
         self._reading.setText(f"{threshold:.2f}")

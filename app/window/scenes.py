@@ -78,7 +78,7 @@ def _corners(joints: Floats, name: str) -> tuple[Floats, Floats]:
     if name in measures.JOINT_ANGLES:
         corners = joints[:, measures.JOINT_ANGLES[name]]
         return corners, measures.joint_angle(corners)
-    start, end = (joints[:, ends].mean(axis=1) for ends in measures.SEGMENT_ANGLES[name])
+    start, end = measures.segment_ends(joints, name)
     level = start + np.linalg.norm(end - start, axis=1, keepdims=True) * (1, 0)
     return np.stack([level, start, end], axis=1), measures.segment_angle(start, end)
 

@@ -2,7 +2,9 @@
 
 import html
 
-NEEDS_JOINTS = "This needs joints, and the deformable part model finds only boxes"
+from core.errors import needs_joints
+
+NEEDS_JOINTS = needs_joints("This")
 
 
 def clock(seconds: float, decimals: int = 2) -> str:

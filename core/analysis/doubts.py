@@ -10,7 +10,7 @@ import numpy as np
 from core.analysis.filters import body_sizes
 from core.analysis.identities import DELETED, span
 from core.analysis.view import Analysis, Person
-from core.poses import Floats
+from core.poses import Floats, paired_overlap
 
 _GAP_S = 0.3
 """An absence longer than this may hide a change of person."""
@@ -80,11 +80,12 @@ def _joins(analysis: Analysis) -> Iterator[Doubt]:
 def _crossings(analysis: Analysis, row_times: Floats) -> Iterator[Doubt]:
     """For each spell in which two people overlap, the frame in which they overlap most."""
     frames, ids = analysis.labels.frames, analysis.labels.ids
+    boxes = analysis.recording.poses.boxes
     found = [np.empty((4, 0))]
     rows, apart = np.flatnonzero(ids != DELETED), 1
     while len(rows := rows[rows + apart < len(frames)]):
         rows = rows[frames[rows] == frames[rows + apart]]
-        overlaps = _overlaps(analysis.recording.poses.boxes, rows, rows + apart)
+        overlaps = paired_overlap(boxes.take(rows, axis=0), boxes.take(rows + apart, axis=0))
         close = (overlaps > _CROSSING_OVERLAP) & (ids[rows + apart] != DELETED)
         pair = np.sort([ids[rows[close]], ids[rows[close] + apart]], axis=0)
         found.append(np.vstack([overlaps[close], rows[close], pair]))
@@ -98,12 +99,3 @@ def _crossings(analysis: Analysis, row_times: Floats) -> Iterator[Doubt]:
     for spell in np.split(np.arange(len(rows)), np.flatnonzero(ends) + 1) if len(rows) else ():
         peak = spell[overlaps[spell].argmax()]
         yield Doubt(int(frames[rows[peak]]), (int(lows[peak]), int(highs[peak])), "crossing")
-
-
-def _overlaps(boxes: Floats, rows: np.ndarray, others: np.ndarray) -> Floats:
-    """Intersection over union of each row's box with its partner's."""
-    first, second = boxes.take(rows, axis=0).T, boxes.take(others, axis=0).T
-    sides = np.maximum(np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2]), 0)
-    shared = sides[0] * sides[1]
-    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (first, second))
-    return shared / np.maximum(areas - shared, 1e-9)

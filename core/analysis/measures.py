@@ -16,7 +16,7 @@ from core.analysis.edits import END
 from core.analysis.excerpt import Excerpt
 from core.analysis.settings import Settings
 from core.analysis.view import Analysis
-from core.errors import UserError
+from core.errors import UserError, needs_joints
 from core.poses import Floats, Ints
 from core.skeleton import JOINTS
 
@@ -87,7 +87,7 @@ class Series:
 
 def require_joints(analysis: Analysis, what: str) -> None:
     if not analysis.has_joints:
-        raise UserError(f"{what} needs joints, and the deformable part model finds only boxes")
+        raise UserError(needs_joints(what))
 
 
 def available(analysis: Analysis) -> tuple[str, ...]:
@@ -106,6 +106,12 @@ def joint_angle(corners: Floats) -> Floats:
     """Degrees at the middle one of (..., 3, 2) points: 180 is straight, 0 folded shut."""
     arms = _complex(corners[..., ::2, :] - corners[..., 1:2, :])
     return abs(_degrees(arms[..., 0] * arms[..., 1].conj()))
+
+
+def segment_ends(joints: Floats, name: str) -> tuple[Floats, Floats]:
+    """(N, 2) where one of ``SEGMENT_ANGLES`` starts, and where it ends."""
+    start, end = SEGMENT_ANGLES[name]
+    return joints[:, start].mean(axis=1), joints[:, end].mean(axis=1)
 
 
 def segment_angle(start: Floats, end: Floats) -> Floats:
@@ -135,8 +141,7 @@ def measure(analysis: Analysis, rows: Excerpt, names: Sequence[str]) -> Floats:
         if name in JOINT_ANGLES:
             values[name] = joint_angle(joints[:, JOINT_ANGLES[name]])
         elif name in SEGMENT_ANGLES:
-            start, end = (joints[:, ends].mean(axis=1) for ends in SEGMENT_ANGLES[name])
-            values[name] = segment_angle(start, end)
+            values[name] = segment_angle(*segment_ends(joints, name))
     values["center_x"] = scale * centers[:, 0]
     values["center_height"] = scale * (analysis.recording.bottoms(rows.frames) - centers[:, 1])
     return np.stack([values[name] for name in names], axis=1)

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from core.atomic import atomic
-from core.errors import UserError
+from core.errors import UserError, needs_joints
 
 if TYPE_CHECKING:
     from core.export.job import Job
@@ -31,7 +31,7 @@ class Format:
     def refusal(self, job: Job) -> str | None:
         """Why this format cannot be written for a job, if it cannot."""
         if self.needs_joints and not job.analysis.has_joints:
-            return f"{self.title} needs joints, and the deformable part model finds only boxes"
+            return needs_joints(self.title)
         if self.needs_scale and not job.analysis.settings.metres_per_pixel:
             return f"{self.title} is in metres: set a scale from a line or a person's height first"
         if self.needs_video and not (job.source and job.source.exists()):

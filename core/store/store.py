@@ -30,8 +30,6 @@ class Store:
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path.absolute()
-        self.revision = 0
-        """Rises with every change that is made through this object."""
         self._lock = threading.RLock()
         self._pending: list[FrameRow] = []
         self._columns = Columns()
@@ -109,7 +107,6 @@ class Store:
         row = format.pack_frame(frame, time_s, poses)
         with self._lock:
             self._pending.append(row)
-            self.revision += 1
 
     def commit(self, snapshot: bytes | None = None) -> None:
         """Write the appended frames, together with the tracker's state after the last of them."""
@@ -126,7 +123,6 @@ class Store:
             if self._pending:
                 self._pending.clear()
                 self._columns = Columns()
-                self.revision += 1
 
     @property
     def snapshot(self) -> bytes | None:
@@ -137,16 +133,6 @@ class Store:
         """How many frames have been analysed."""
         with self._lock:
             return int(self._query("SELECT count(*) FROM frames")[0][0]) + len(self._pending)
-
-    def at(self, frame: int) -> Poses | None:
-        """The raw people of one frame, or None if it has not been analysed."""
-        with self._guard():
-            rows = [row for row in self._pending if row[0] == frame]
-            rows = rows or self._query("SELECT * FROM frames WHERE frame = ?", frame)
-            if not rows:
-                return None
-            people = format.unpack_people(rows)
-            return Poses(**{name: people[name].copy() for name in format.COLUMNS})
 
     def recording(self) -> Recording:
         """All the raw results so far. Only the frames that are new since the last call are read."""
@@ -174,7 +160,6 @@ class Store:
         """Replace a JSON document."""
         with self._transaction():
             self._put(name, to_json(value))
-            self.revision += 1
 
     # The edit log
 
@@ -189,12 +174,6 @@ class Store:
         with self._transaction() as database:
             database.execute("DELETE FROM edits WHERE undone")
             database.execute("INSERT INTO edits VALUES (NULL, 0, ?, ?)", seal(to_json(edit)))
-            self.revision += 1
-
-    @property
-    def can_undo(self) -> bool:
-        """Whether any edit is in force."""
-        return bool(self._query("SELECT 1 FROM edits WHERE NOT undone LIMIT 1"))
 
     @property
     def can_redo(self) -> bool:
@@ -214,7 +193,6 @@ class Store:
             cursor = database.execute(
                 f"UPDATE edits SET undone = NOT undone WHERE number = ({choice})"
             )
-            self.revision += cursor.rowcount
             return cursor.rowcount > 0
 
     def _prepare(self, create: bool) -> None:

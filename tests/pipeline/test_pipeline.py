@@ -185,7 +185,7 @@ def test_a_slow_model_gets_the_newest_frame_and_its_results_are_kept():
     with Store(run.store.path) as store:
         assert (store.live, store.source, store.size) == (True, "Fake camera", (160, 96))
         assert store.recording().frames.tolist() == estimator.seen
-        assert_same_poses(store.at(estimator.seen[-1]), results[-1].poses)
+        assert_same_poses(store.recording().at(estimator.seen[-1]), results[-1].poses)
 
 
 @pytest.mark.parametrize("name", ["take.mkv", "take.mp4"])
