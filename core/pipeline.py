@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +59,16 @@ def run_clip(
     Stopping and carrying on gives the results of an unbroken run. While another thread or process
     is at work on the same results, this waits for it.
     """
-    stop = stop or threading.Event()
+    stop, get_estimator = stop or threading.Event(), cache(get_estimator)
     lock = FileLock(store.path.with_suffix(".lock"))
     while not (store.finished or stop.is_set()):
         with suppress(Timeout), lock.acquire(timeout=_POLL_S):
             if store.finished:
                 return
-            if store.next_frame < len(clip):
+            # A read ends early on damage, but also when a drive goes away. Another tells which.
+            start = -1
+            while start < store.next_frame < len(clip) and not stop.is_set():
+                start = store.next_frame
                 _analyse(clip, store, get_estimator(), tracker, on_result, stop)
             if not stop.is_set():
                 _finish(clip, store, link)

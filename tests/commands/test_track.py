@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 import os
 import random
 import signal
@@ -17,6 +18,7 @@ from app.commands import COMMANDS
 from core.errors import UserError
 from core.inference.estimator import ModelChoice
 from core.video import sources
+from core.video.file import VideoFile
 from core.video.live import LiveSource
 from core.video.sources import open_clip
 from tests.helpers import (
@@ -110,6 +112,23 @@ def test_a_short_read_is_exported_and_is_never_a_success(track, tmp_path):
         assert (status, err.count("\n")) == (1, 1)
         assert "cut short" in err
         assert {row["frame"] for row in rows_of(tmp_path / "out.csv")} == readable
+
+
+def test_a_video_whose_drive_went_away_is_resumed_and_not_called_damaged(
+    track, tmp_path, monkeypatch
+):
+    video, frames = write_video(tmp_path / "v.mp4", 30), VideoFile.frames
+
+    def unplugged(clip, start):
+        yield from itertools.islice(frames(clip, start), 10)
+        video.rename("away.mp4")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(VideoFile, "frames", unplugged)
+        status, _, err = track(video)
+    assert (status, err) == (1, f"adaptivepose: {video}: No such file or directory\n")
+    assert track("away.mp4")[0] == 0
+    assert {int(row["frame"]) for row in rows_of(tmp_path / "away.csv")} == set(range(30))
 
 
 @pytest.mark.parametrize(

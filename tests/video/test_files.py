@@ -2,6 +2,7 @@ import io
 import os
 import random
 import struct
+import sys
 import threading
 from contextlib import closing, suppress
 from fractions import Fraction
@@ -448,3 +449,17 @@ def test_abandoned_seeks_leave_the_reader_exact(tmp_path, seed):
                 abandoned += 1
     assert abandoned > 10
     assert all(number == drawn for number, drawn in passed)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be moved there")
+def test_a_rewritten_video_gives_no_more_frames_but_a_moved_one_does(tmp_path):
+    path = write_video(tmp_path / "v.mp4", 30)
+    clip = open_clip(path)
+    begun = clip.frames()
+    next(begun)
+    path.rename(tmp_path / "moved.mp4")
+    assert frame_number(next(begun).picture()) == 1
+    write_video(path, 60)
+    for frames in (begun, clip.frames()):
+        with pytest.raises(UserError, match="has changed since it was opened"):
+            next(frames)
