@@ -138,7 +138,7 @@ def _picture(
         size=(int(image["width"]), int(image["height"])),
         boxes=boxes,
         areas=np.array(areas, np.float32),
-        crowds=np.array([bool(person.get("iscrowd")) for person in people], bool),
+        crowds=np.array([int(person.get("iscrowd") or 0) for person in people], bool),
         joints=keypoints[..., :2],
         states=states,
         exhaustive=exhaustive,

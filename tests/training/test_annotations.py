@@ -18,6 +18,15 @@ def test_a_file_saved_on_windows_reads_the_same(make_set):
         assert np.array_equal(first.boxes, second.boxes)
 
 
+def test_a_crowd_flag_saved_as_text_reads_as_its_number(make_set):
+    def change(document):
+        document["annotations"][0]["iscrowd"] = "0"
+        document["annotations"][1]["iscrowd"] = "1"
+
+    crowds = read_annotations(make_set(people=2, change=change))[0].crowds
+    assert crowds.tolist() == [False, True]
+
+
 def test_a_joint_that_the_file_never_labels_is_unknown(make_set):
     def change(document):
         for person in document["annotations"]:
