@@ -79,12 +79,13 @@ def _make(folder: Path, minutes: float, height: int, gop: int) -> Path:
     """Encode one group of pictures, and repeat it."""
     path = folder / f"{height}p, key frame every {gop}.mp4"
     size = (height * 8 // 9 * 2, height)
-    with av.open(path, "w") as container:
+    with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "g": str(gop), "sc_threshold": "0"}
         stream = container.add_stream("libx264", RATE, options)
-        stream.cctx.width, stream.cctx.height = size
-        stream.cctx.bit_rate = round(10e6 * (height / 1080) ** 2)
-        stream.cctx.thread_type = "FRAME"
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height = size
+        stream.bit_rate = round(10e6 * (height / 1080) ** 2)
+        stream.thread_type = "FRAME"
         packets = []
         demo = open_clip(DEMO)
         frames = itertools.chain.from_iterable(demo.frames() for _ in itertools.count())

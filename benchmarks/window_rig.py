@@ -101,10 +101,11 @@ def write_demo(path: Path, size: Size, frames: int, key_every: int = 60) -> Path
     """The demo clip, stretched and repeated, as H.264 at 30 frames/s."""
     demo = open_clip(DEMO)
     repeated = itertools.chain.from_iterable(demo.frames() for _ in itertools.count())
-    with av.open(path, "w") as container:
+    with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "g": str(key_every), "sc_threshold": "0"}
         stream = container.add_stream("libx264", 30, options)
-        stream.cctx.width, stream.cctx.height = size
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height = size
         for frame in itertools.islice(repeated, frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.render(size), "bgr24")))
         container.mux(stream.encode(None))

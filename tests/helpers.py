@@ -61,12 +61,12 @@ def write_video(
     """Write a numbered video. ``times`` are whole milliseconds; ``prepare`` gets the stream."""
     tick = Fraction(1, 1000) if times is not None else 1 / Fraction(rate)
     stamps = range(frames) if times is None else [round(t * 1000) for t in times]
-    with av.open(Path(path), "w", container_options=muxer_options or {}) as container:
+    with av.open(f"file:{path}", "w", container_options=muxer_options or {}) as container:
         stream = container.add_stream(codec, rate, options or {})
-        stream.cctx.width, stream.cctx.height = size
-        stream.cctx.pix_fmt = pixels
-        stream.cctx.thread_count = 1
-        stream.time_base = stream.cctx.time_base = tick
+        stream.width, stream.height = size
+        stream.pix_fmt = pixels
+        stream.thread_count = 1
+        stream.time_base = stream.codec_context.time_base = tick
         if prepare:
             prepare(stream)
         if sound_s:
@@ -80,7 +80,7 @@ def write_video(
 
 
 def write_sound(path, seconds=1):
-    with av.open(Path(path), "w") as container:
+    with av.open(str(path), "w") as container:
         _write_silence(container, seconds)
     return path
 

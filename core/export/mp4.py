@@ -46,7 +46,7 @@ def write(job: Job, path: Path) -> None:
 
     with ExitStack() as stack:
         options = {"movflags": "faststart"}
-        output = stack.enter_context(av.open(path, "w", "mp4", container_options=options))
+        output = stack.enter_context(av.open(f"file:{path}", "w", "mp4", container_options=options))
         stream = _add_stream(output, clip)
         sound = None
         if isinstance(clip, VideoFile):
@@ -68,10 +68,11 @@ def _add_stream(output: OutputContainer, clip: Clip) -> av.VideoStream:
     rate = Fraction(clip.frame_rate).limit_denominator(1001)
     # Without B-frames, packets are stored in the order shown, and each keeps its own duration.
     stream = output.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20", "bf": "0"})
-    stream.cctx.width, stream.cctx.height = (side + side % 2 for side in clip.size)
-    stream.cctx.pix_fmt, stream.cctx.colorspace = "yuv420p", _BT_601
-    stream.time_base = stream.cctx.time_base = Fraction(1, _TICKS_PER_S)
-    stream.cctx.thread_type = "AUTO"
+    assert isinstance(stream, av.VideoStream)
+    stream.width, stream.height = (side + side % 2 for side in clip.size)
+    stream.pix_fmt, stream.colorspace = "yuv420p", _BT_601
+    stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
+    stream.thread_type = "AUTO"
     return stream
 
 

@@ -32,14 +32,15 @@ class Sound:
         self._input, self._output = open_file(video.path), output
         self._packets: Iterator[av.Packet] = iter(())
         self._written_s = 0.0
-        tracks = [track for track in self._input.streams.audio if track.cctx]
+        tracks = [track for track in self._input.streams.audio if track.codec_context]
         if tracks:
             best = self._input.streams.best("audio")
             self._track = next((track for track in tracks if track is best), tracks[0])
-            self._layout = "mono" if self._track.cctx.channels == 1 else "stereo"
+            self._layout = "mono" if self._track.channels == 1 else "stereo"
             stream = output.add_stream("aac", _SAMPLE_RATE, layout=self._layout)
+            assert isinstance(stream, av.AudioStream)
             stamp = np.nan_to_num(video.index.packets["pts"][video.index.shown_as == 0][0])
-            origin_s = stamp * float(video_stream(self._input, video.name).time_base)
+            origin_s = stamp * float(video_stream(self._input, video.name).time_base or 0)
             frames = self._cut(origin_s + start_s, end_s - start_s)
             self._packets = chain.from_iterable(map(stream.encode, chain(frames, [None])))
 
@@ -73,7 +74,7 @@ class Sound:
         """What can be read: the sound of a damaged file is as patchy as its picture."""
         with suppress(av.FFmpegError):
             for packet in self._input.demux(self._track):
-                tick = float(packet.time_base)
+                tick = float(packet.time_base or 0)
                 time_s = np.nan if packet.pts is None else packet.pts * tick
                 if time_s > end_s:
                     return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,8 +22,8 @@ from core.video.frame import MOST_PIXELS, Frame, Picture, Size, check_size
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 """FFmpeg would play these text files as video."""
 
-_FILE_OPTIONS: dict[str, str | int] = {"protocol_whitelist": "file", "max_pixels": MOST_PIXELS}
-"""A playlist is a file too, and may name URLs."""
+_CODECS_WITH_NAMED_SIDE_DATA = {"png", "apng"}
+"""PyAV frees the name of their colour profile twice if a frame's side data is looked at."""
 
 _scalers = threading.local()
 _MOST_SCALERS = 8
@@ -31,7 +32,9 @@ _MOST_SCALERS = 8
 def open_file(path: Path) -> InputContainer:
     """A file's container, or a ``UserError`` that says why not."""
     try:
-        return av.open(path, options=_FILE_OPTIONS)
+        return av.open(
+            f"file:{path}", metadata_errors="replace", options={"max_pixels": str(MOST_PIXELS)}
+        )
     except (FileNotFoundError, PermissionError) as error:
         raise UserError(f"{path}: {error.strerror}") from error
     except av.FFmpegError as error:
@@ -47,12 +50,12 @@ def video_stream(container: InputContainer, name: str, threads: int = 1) -> av.V
         raise UserError(f"{name} has {'sound but ' if container.streams.audio else ''}no video")
     best = container.streams.best("video")
     stream = next((s for s in streams if s is best), streams[0])
-    if stream.cctx is None:
+    if stream.codec_context is None:
         raise UserError(f"{name} is in a video format that cannot be decoded")
-    check_size((stream.cctx.width, stream.cctx.height), name)
-    stream.cctx.options = {"max_pixels": MOST_PIXELS}
-    stream.cctx.thread_type = "AUTO"
-    stream.cctx.thread_count = threads
+    check_size((stream.width, stream.height), name)
+    stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
+    stream.thread_type = "AUTO"
+    stream.thread_count = threads
     return stream
 
 
@@ -60,14 +63,14 @@ def packets(container: InputContainer, *streams: av.VideoStream) -> Iterator[av.
     """Packets of some streams, or of all, from here to the end or to unreadable data."""
     try:
         yield from (packet for packet in container.demux(*streams) if packet.size)
-    except av.FFmpegError:
+    except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears late.
         return
 
 
 def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame]:
     """The frames that a packet releases, and none if it is damaged. ``None`` drains the rest."""
     try:
-        return stream.cctx.decode(packet)
+        return stream.codec_context.decode(packet)
     except av.FFmpegError:
         return []
 
@@ -78,7 +81,7 @@ class Presenter:
     def __init__(self, stream: av.VideoStream, first: av.VideoFrame, name: str) -> None:
         self._stored = (first.width, first.height)
         self._aspect = float(stream.sample_aspect_ratio or 1)
-        self._transposed, self._flip = _orientation(first)
+        self._transposed, self._flip = _orientation(first, stream.codec_context.name)
         self.size = self._shown_size(first)
         check_size(self.size, name)
 
@@ -126,12 +129,16 @@ def _letterbox(render: Callable[[Size], Picture], own: Size, outer: Size, size: 
     return picture
 
 
-def _orientation(frame: av.VideoFrame) -> tuple[bool, int | None]:
+def _orientation(frame: av.VideoFrame, codec: str) -> tuple[bool, int | None]:
     """Whether to transpose, and then the code for ``cv2.flip``, to obey the display matrix."""
-    matrix = frame.side_data.get(SideData.DISPLAYMATRIX)
-    if matrix is None:
+    if codec in _CODECS_WITH_NAMED_SIDE_DATA:
+        a = d = math.cos(math.radians(frame.rotation))
+        c = math.sin(math.radians(frame.rotation))
+        b = -c
+    elif (matrix := frame.side_data.get(SideData.DISPLAYMATRIX)) is not None:
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    else:
         return False, None
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     transposed = abs(b) > abs(a)
     across, down = (c, b) if transposed else (a, d)
     flips = {(True, True): -1, (True, False): 1, (False, True): 0}

@@ -54,7 +54,7 @@ def list_packets(
     ends: dict[int, int] = {}
     tail: list[av.Packet] = []
     needs_tail = container.format.name in _FORMATS_WITHOUT_A_LENGTH
-    is_vp8 = stream.cctx.name == "vp8"
+    is_vp8 = stream.codec_context.name == "vp8"
 
     def rows() -> Iterator[tuple[object, ...]]:
         for p in packets(container):
@@ -73,8 +73,8 @@ def list_packets(
     table = np.fromiter(itertools.islice(rows(), most), PACKET)
     if container.format.name.startswith("mov") and len(stream.index_entries):
         table["key"][:1] |= stream.index_entries[0].is_keyframe  # Damage clears the packet's flag.
-    seconds = (end * float(container.streams[n].time_base) for n, end in ends.items())
-    restarts = (np.diff(table["dts"]) * float(stream.time_base) < -1).any()
+    seconds = (end * float(container.streams[n].time_base or 0) for n, end in ends.items())
+    restarts = (np.diff(table["dts"]) * float(stream.time_base or 0) < -1).any()
     partial = table["corrupt"][-1:].any() or _ends_inside_a_frame(stream, tail, stop)
     return Listing(table, max(seconds, default=0.0), bool(partial), bool(restarts))
 
@@ -85,7 +85,7 @@ def _ends_inside_a_frame(
     """Whether the decoder runs out of data in the last of the packets from a key frame on."""
     if not tail:
         return False
-    stream.cctx.options |= {"skip_loop_filter": "all"}
+    stream.codec_context.options |= {"skip_loop_filter": "all"}
     for number, packet in enumerate(tail):
         packet.pts = number
     wanted = itertools.takewhile(lambda _: not stop.is_set(), [*tail, None])
@@ -107,7 +107,7 @@ def shortfall(
     if promised > len(table):
         return f"is cut short: it holds {len(table)} of the {promised} frames that its header lists"
 
-    steps = np.diff(np.sort(table["pts"])) * float(stream.time_base)
+    steps = np.diff(np.sort(table["pts"])) * float(stream.time_base or 0)
     if kind in ("matroska", "flv") and container.duration:
         length_s, end_s = container.duration / av.time_base, listing.end_s
         if end_s < length_s - max(steps.max(initial=0), 0.1):

@@ -73,7 +73,7 @@ class Recorder:
         name, options = _FORMATS[self.path.suffix.lower()]
         options = options | {"flush_packets": "1"}
         try:
-            with av.open(self.path, "w", name, container_options=options) as container:
+            with av.open(f"file:{self.path}", "w", name, container_options=options) as container:
                 stream = None
                 while item := self._frames.get():
                     frame, time_s = item
@@ -90,8 +90,9 @@ class Recorder:
 def _add_stream(container: av.container.OutputContainer, frame: Frame) -> av.VideoStream:
     options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "20", "g": "30"}
     stream = container.add_stream("libx264", 30, options)
-    stream.cctx.width, stream.cctx.height = frame.size
-    stream.cctx.pix_fmt = "yuv444p" if any(side % 2 for side in frame.size) else "yuv420p"
-    stream.time_base = stream.cctx.time_base = _TIME_BASE
-    stream.cctx.colorspace = 6  # BT.601, which the conversion uses and players would not guess.
+    assert isinstance(stream, av.VideoStream)
+    stream.width, stream.height = frame.size
+    stream.pix_fmt = "yuv444p" if any(side % 2 for side in frame.size) else "yuv420p"
+    stream.time_base = stream.codec_context.time_base = _TIME_BASE
+    stream.colorspace = 6  # BT.601, which the conversion uses and players would not guess.
     return stream

@@ -87,7 +87,7 @@ class Decoder:
         """The packets from number ``key`` on."""
         row = self._index.packets[key]
         self._untouched = False
-        for stamp in (row["pts"], row["dts"], row["dts"] - 2 / float(self.stream.time_base)):
+        for stamp in (row["pts"], row["dts"], row["dts"] - 2 / (self.stream.time_base or 1)):
             if np.isnan(stamp) or not row["position"]:
                 continue
             try:
@@ -118,9 +118,9 @@ class Decoder:
             skipped = 0 <= number < self.wanted_from
             if skipped:
                 self.passed_over = max(self.passed_over, int(number))
-            self.stream.cctx.skip_frame = "NONREF" if skipped else "DEFAULT"
+            self.stream.codec_context.skip_frame = "NONREF" if skipped else "DEFAULT"
             yield packet
 
 
 def _decode_strictly(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame]:
-    return stream.cctx.decode(packet)
+    return stream.codec_context.decode(packet)

@@ -50,9 +50,9 @@ def open_stream(url: str) -> LiveSource:
 
 def _frames(url: str, name: str) -> Generator[Frame, None, None]:
     try:
-        container = av.open(url, options=_OPTIONS, timeout=_TIMEOUTS_S)
+        container = av.open(url, options=_OPTIONS, timeout=_TIMEOUTS_S, metadata_errors="replace")
     except av.FFmpegError as error:
-        reason = "no answer" if isinstance(error, av.ContainerTimeoutError) else error.strerror
+        reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
         raise UserError(f"{name} cannot be opened: {reason}") from None  # FFmpeg quotes the URL.
     with container:
         stream = video_stream(container, name)
@@ -67,7 +67,7 @@ def _frames(url: str, name: str) -> Generator[Frame, None, None]:
                 elif decoded.pts is None:
                     continue
                 else:
-                    moment = float(decoded.pts * stream.time_base)
+                    moment = float(decoded.pts * (stream.time_base or 0))
                 if presenter is None:
                     presenter = Presenter(stream, decoded, name)
                     started, first_time = time.perf_counter(), moment

@@ -31,7 +31,7 @@ def exported(source, **choices):
 
 
 def decoded(path):
-    with av.open(path) as container:
+    with av.open(str(path)) as container:
         frames = list(container.decode(video=0))
         seconds = container.streams.video[0].duration * container.streams.video[0].time_base
     return [f.time for f in frames], [f.to_ndarray(format="bgr24") for f in frames], float(seconds)
@@ -39,7 +39,7 @@ def decoded(path):
 
 def write_with_beep(path, codec, rate, video_start_s, sound_start_s):
     """Two seconds of video, with a beep ``BEEP_S`` after its first frame."""
-    with av.open(path, "w") as container:
+    with av.open(str(path), "w") as container:
         video = container.add_stream("libx264", 25, width=SIZE[0], height=SIZE[1])
         sound = container.add_stream(codec, rate, layout="mono")
         for number in range(50):
@@ -80,7 +80,7 @@ def test_every_frame_keeps_its_own_time_and_gets_the_overlay(tmp_path, first, la
 )
 def test_the_sound_stays_in_step(tmp_path, name, codec, rate, video_start_s, sound_start_s, first):
     source = write_with_beep(tmp_path / name, codec, rate, video_start_s, sound_start_s)
-    with av.open(exported(source, first=first)) as container:
+    with av.open(str(exported(source, first=first))) as container:
         frames = list(container.decode(audio=0))
     wave = np.concatenate([frame.to_ndarray()[0] for frame in frames])
     times = frames[0].time + np.arange(len(wave)) / frames[0].sample_rate

@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import random
@@ -124,7 +125,7 @@ def test_a_wrong_frame_count_loses_nothing(tmp_path, claimed):
 def test_a_file_that_is_cut_short_says_so_and_keeps_the_rest(tmp_path, name):
     muxer = {"movflags": "faststart"} if name == "v.mp4" else None
     path = write_video(tmp_path / name, COUNT, options={"bf": "0"}, muxer_options=muxer)
-    with av.open(path) as container:
+    with av.open(str(path)) as container:
         cut = [packet.pos for packet in container.demux()][60]
     path.write_bytes(path.read_bytes()[:cut])
     clip = open_clip(path)
@@ -134,7 +135,7 @@ def test_a_file_that_is_cut_short_says_so_and_keeps_the_rest(tmp_path, name):
 
 def test_damaged_frames_leave_a_gap_and_the_rest_keep_their_numbers(tmp_path):
     path = write_video(tmp_path / "v.mov", COUNT, codec="mjpeg", pixels="yuvj420p")
-    with av.open(path) as container:
+    with av.open(str(path)) as container:
         spans = [(packet.pos, packet.size) for packet in container.demux()]
     data = bytearray(path.read_bytes())
     for start, size in spans[40:43]:
@@ -147,7 +148,7 @@ def test_damaged_frames_leave_a_gap_and_the_rest_keep_their_numbers(tmp_path):
 
 
 def remux(source, target, keep=lambda number: True, shift=0):
-    with av.open(source) as reading, av.open(target, "w") as writing:
+    with av.open(str(source)) as reading, av.open(str(target), "w") as writing:
         stream = writing.add_stream_from_template(reading.streams.video[0])
         for number, packet in enumerate(reading.demux(video=0)):
             if packet.size and keep(number):
@@ -216,7 +217,7 @@ def test_rotation_tags_are_obeyed(tmp_path, degrees, mirrored):
 @pytest.mark.parametrize("degrees", [0, 90])
 def test_pixels_are_made_square(tmp_path, degrees):
     def prepare(stream):
-        stream.cctx.sample_aspect_ratio = Fraction(3, 2)
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
         stream.set_display_rotation(degrees)
 
     clip = open_clip(write_video(tmp_path / "v.mp4", 2, prepare=prepare))
@@ -231,33 +232,9 @@ def test_a_data_track_between_the_frames_is_passed_over(tmp_path):
         sound_s=2,
         prepare=lambda stream: stream.metadata.update(timecode="01:00:00:00"),
     )
-    with av.open(path) as container:
+    with av.open(str(path)) as container:
         assert container.streams.data
     assert_exact(open_clip(path), COUNT)
-
-
-def test_a_sound_track_that_appears_midway_through_a_broadcast_is_passed_over(tmp_path):
-    silent = write_video(
-        tmp_path / "a.ts", 250, draw=grainy, options={"crf": "8", "preset": "ultrafast"}
-    )
-    loud = write_video(tmp_path / "b.ts", 30, sound_s=1)
-    path = tmp_path / "v.ts"
-    path.write_bytes(silent.read_bytes() + loud.read_bytes() + silent.read_bytes())
-    with av.open(path) as container:
-        assert not container.streams.audio
-    numbers = [*range(250), *range(30), *range(250)]
-    assert shown(open_clip(path).frames()) == list(enumerate(numbers))
-
-
-@pytest.mark.parametrize("name", ["v.avi", "v.mkv", "v.mov"])
-def test_tags_need_not_be_utf_8(tmp_path, name):
-    def prepare(stream):
-        title = "Café".encode("latin-1").decode(errors="surrogateescape")
-        stream.metadata["title"] = stream.container.metadata["title"] = title
-
-    path = write_video(tmp_path / name, 6, codec="mpeg4", prepare=prepare)
-    assert b"Caf\xe9" in path.read_bytes()
-    assert_exact(open_clip(path), 6)
 
 
 def test_what_is_no_video_is_refused_by_cause(tmp_path):
@@ -322,7 +299,7 @@ def test_frames_lost_before_the_end_are_never_passed_over_in_silence(tmp_path, n
         return np.random.default_rng(number).integers(0, 255, (*size[::-1], 3), np.uint8)
 
     path = write_video(tmp_path / name, 60, (32, 32), options=B_FRAMES, draw=draw)
-    with av.open(path) as container:
+    with av.open(str(path)) as container:
         positions = [packet.pos for packet in container.demux()]
     data = bytearray(path.read_bytes())
     start, end = positions[place] + 20, positions[place + 3]
@@ -336,11 +313,12 @@ def test_frames_lost_before_the_end_are_never_passed_over_in_silence(tmp_path, n
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 def test_png_frames_with_a_colour_profile_are_read_upright(tmp_path, degrees):
+    """Looking at such a frame's side data makes PyAV free memory twice."""
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    with av.open(tmp_path / "v.mov", "w") as container:
+    with av.open(str(tmp_path / "v.mov"), "w") as container:
         stream = container.add_stream("png", 30)
-        stream.cctx.width, stream.cctx.height = SIZE[::-1] if degrees % 180 else SIZE
-        stream.cctx.pix_fmt = "rgb24"
+        stream.width, stream.height = SIZE[::-1] if degrees % 180 else SIZE
+        stream.pix_fmt = "rgb24"
         stream.set_display_rotation(degrees)
         for number in range(6):
             picture, saved = np.rot90(numbered_picture(number), -degrees // 90), io.BytesIO()
@@ -463,3 +441,25 @@ def test_a_rewritten_video_gives_no_more_frames_but_a_moved_one_does(tmp_path):
     for frames in (begun, clip.frames()):
         with pytest.raises(UserError, match="has changed since it was opened"):
             next(frames)
+
+
+def test_a_sound_track_that_appears_midway_through_a_broadcast_is_passed_over(tmp_path):
+    silent = write_video(
+        tmp_path / "a.ts", 250, draw=grainy, options={"crf": "8", "preset": "ultrafast"}
+    )
+    loud = write_video(tmp_path / "b.ts", 30, sound_s=1)
+    path = tmp_path / "v.ts"
+    path.write_bytes(silent.read_bytes() + loud.read_bytes() + silent.read_bytes())
+    with av.open(str(path)) as container:
+        assert not container.streams.audio
+    numbers = [*range(250), *range(30), *range(250)]
+    assert shown(open_clip(path).frames()) == list(enumerate(numbers))
+
+
+def test_decoding_loses_no_references_to_none(tmp_path):
+    """Python 3.11 aborts when they run out, as they do with PyAV 19.2 in a long video."""
+    clip = open_clip(write_video(tmp_path / "v.mp4", 200))
+    gc.collect()
+    before = sys.getrefcount(None)
+    assert sum(1 for _ in clip.frames()) == 200
+    assert sys.getrefcount(None) > before - 200

@@ -222,17 +222,6 @@ def test_a_stream_that_drops_and_comes_back_at_another_size(monkeypatch):
     assert frames[30].time_s > frames[29].time_s
 
 
-def test_a_server_that_says_nothing_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(streams, "_TIMEOUTS_S", (0.2, 0.2))
-    with (
-        socket.create_server(("127.0.0.1", 0)) as server,
-        closing(open_source(f"http://127.0.0.1:{server.getsockname()[1]}/")) as source,
-    ):
-        listen(source)
-        wait_for(lambda: source.problem)
-        assert source.problem == f"{source.name} cannot be opened: no answer"
-
-
 def test_a_video_at_a_url_keeps_its_times_and_ends(tmp_path):
     times = [0, 0.01, 0.05, 0.06, 0.2]
     write_video(tmp_path / "v.mkv", times=times)
@@ -283,3 +272,14 @@ def test_an_unknown_kind_of_url_is_refused():
     with pytest.raises(UserError, match="not a kind of stream") as caught:
         open_source("gopher://me:SECRET@cam.invalid/")
     assert "SECRET" not in str(caught.value)
+
+
+def test_a_server_that_says_nothing_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(streams, "_TIMEOUTS_S", (0.2, 0.2))
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        closing(open_source(f"http://127.0.0.1:{server.getsockname()[1]}/")) as source,
+    ):
+        listen(source)
+        wait_for(lambda: source.problem)
+        assert source.problem == f"{source.name} cannot be opened: no answer"

@@ -169,7 +169,7 @@ def test_a_recording_lines_up_with_its_csv(launch, monkeypatch, tmp_path, ending
         app.wait(lambda: "take.csv" in app.banner)
     else:
         app.window.shut_down()
-    with av.open(path) as container:
+    with av.open(str(path)) as container:
         numbers = [frame_number(f.to_ndarray(format="bgr24")) for f in container.decode(video=0)]
     rows = [row for row in read_csv(tmp_path / "take.csv") if row["track_id"] == "1"]
     assert len(rows) >= 5

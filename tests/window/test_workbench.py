@@ -185,7 +185,7 @@ def test_what_needs_joints_is_disabled_with_a_reason(launch, video):
 
 def test_the_marked_range_is_exported_as_video_with_its_overlay(app, tmp_path):
     app.player.mark((10, 19))
-    with av.open(app.export(tmp_path / "out.mp4", "mp4")) as container:
+    with av.open(str(app.export(tmp_path / "out.mp4", "mp4"))) as container:
         pictures = [frame.to_ndarray(format="bgr24") for frame in container.decode(video=0)]
     assert [frame_number(picture[:6]) for picture in pictures] == list(range(10, 20))
     app.seek(10)
