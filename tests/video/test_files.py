@@ -463,3 +463,14 @@ def test_decoding_loses_no_references_to_none(tmp_path):
     before = sys.getrefcount(None)
     assert sum(1 for _ in clip.frames()) == 200
     assert sys.getrefcount(None) > before - 200
+
+
+@pytest.mark.parametrize("name", ["v.avi", "v.mkv", "v.mov"])
+def test_tags_need_not_be_utf_8(tmp_path, name):
+    def prepare(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "CafX"
+
+    path = write_video(tmp_path / name, 6, codec="mpeg4", prepare=prepare)
+    path.write_bytes(path.read_bytes().replace(b"CafX", b"Caf\xe9"))
+    assert b"Caf\xe9" in path.read_bytes()
+    assert_exact(open_clip(path), 6)
