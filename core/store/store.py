@@ -211,8 +211,19 @@ class Store:
         for document in self._query("SELECT value, crc, name FROM documents"):
             unseal(*document)
         if create:
-            self._query("PRAGMA journal_mode = WAL")
+            self._start_log()
         self._query("PRAGMA synchronous = NORMAL")
+
+    def _start_log(self) -> None:
+        """Switch to write-ahead logging, the one step at which SQLite waits for no other writer."""
+        while True:
+            try:
+                self._database.execute("PRAGMA journal_mode = WAL").fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_BUSY":
+                    raise
+                self._database.executescript("BEGIN EXCLUSIVE; COMMIT")
 
     def _get(self, name: str) -> bytes | None:
         with self._guard():

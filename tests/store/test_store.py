@@ -132,6 +132,20 @@ def test_several_can_create_the_same_file_at_once(tmp_path):
     assert not failures
 
 
+def test_creating_waits_for_a_writer_that_came_first(tmp_path):
+    path = tmp_path / "new.sqlite"
+    with closing(sqlite3.connect(path, check_same_thread=False)) as other:
+        other.executescript(f"{format.SCHEMA} BEGIN IMMEDIATE;")
+        release = threading.Timer(0.2, other.commit)
+        release.start()
+        try:
+            Store(path, create=True).close()
+        finally:
+            release.join()
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA journal_mode").fetchall() == [("wal",)]
+
+
 def test_version_1_still_opens(tmp_path):
     with Store(Path(shutil.copy(Path(__file__).with_name("version-1.sqlite"), tmp_path))) as store:
         recording = store.recording()
