@@ -2,13 +2,12 @@
 
     python -m recipes.quantise --annotations TRAIN.json
 
-Needs the ``quantise`` extra. Calibrate on training pictures, never on those used for scoring.
+Needs the ``recipes`` extra. Calibrate on training pictures, never on those used for scoring.
 """
 
 import argparse
 import logging
 import random
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,66 +18,43 @@ from core.inference.conversion import convert
 from core.inference.models import digest
 from core.inference.openvino_quietly import ov
 from core.inference.sizing import Placement
+from core.network.blaze import BlazeBackbone
 from core.network.checkpoints import load_network
+from core.network.folding import fold_batch_norms
 from core.network.model import AdaptivePose
-from core.network.shared_weights import lend
 from core.network.weights import save_weights
 from core.training.annotations import read_annotations
 from core.video.frame import Frame, Picture
+from recipes.rounding import level_channels, round_weights
 
 
 def quantise(weights: Path, pictures: list[Picture]) -> ov.Model:
     """The dense layers in int8; the output layers and all that follows the peaks in float32."""
     network = load_network(weights)
-    graph = convert(network)
     people = np.zeros(2, np.float32)
     frames = [Frame.from_picture(picture) for picture in pictures]
     canvases = [Placement.of(f.size, network.architecture, "balanced").draw(f) for f in frames]
+    fold_batch_norms(network)
+    inputs = [network.normalise(torch.tensor(each).permute(2, 0, 1)[None]) for each in canvases]
+    if isinstance(network.backbone, BlazeBackbone):
+        level_channels(network.backbone, inputs)
+        round_weights(network.backbone, inputs)
+    graph = convert(network)
     examples = [{"views": canvas[None], "people": people} for canvas in canvases]
-    return to_int8(graph, examples, _float_nodes(graph, network))
-
-
-def to_int8(graph: ov.Model, examples: Sequence[object], in_float: list[str]) -> ov.Model:
-    """Calibrate on example inputs. Attention stays in float32, like the nodes named."""
     import nncf  # After OpenVINO, whose import switches the telemetry of both off.
 
     nncf.set_log_level(logging.WARNING)
-    attention = {node.get_type_name() for node in graph.get_ops()} & {"ScaledDotProductAttention"}
     return nncf.quantize(
         graph,
         nncf.Dataset(examples),
+        preset=nncf.QuantizationPreset.MIXED,
         subset_size=len(examples),
-        model_type=nncf.ModelType.TRANSFORMER if attention else None,
-        ignored_scope=nncf.IgnoredScope(names=in_float, types=list(attention), validate=False),
+        ignored_scope=nncf.Scope(names=_float_nodes(graph, network), validate=False),
         # Without VNNI, sums of 8-bit products saturate. 7-bit weights are right on any processor.
         advanced_parameters=nncf.AdvancedQuantizationParameters(
-            overflow_fix=nncf.OverflowFix.ENABLE,
-            smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(convolution=0.6),
+            overflow_fix=nncf.OverflowFix.ENABLE
         ),
     )
-
-
-def embed(weights: Path, graph: ov.Model) -> None:
-    """Put the weights in assets, with DINOv2's large matrices left to the graph's own file."""
-    network = load_network(weights)
-    frozen = {
-        f"{name}.weight": conv.weight
-        for name, conv in network.named_modules()
-        if ".dino.blocks." in name and isinstance(conv, torch.nn.Conv2d)
-    }
-    shapes = {weight.shape for weight in frozen.values()}
-    numbers = [
-        torch.tensor(node.data)
-        for node in graph.get_ordered_ops()
-        if node.get_type_name() == "Constant"
-        and node.get_element_type() == ov.Type.i8
-        and tuple(node.shape) in shapes
-    ]
-    ov.save_model(graph, LITE_GRAPH, compress_to_fp16=False)
-    save_weights(
-        network, MODELS["lite"].path, lend(frozen, numbers, LITE_GRAPH.with_suffix(".bin"))
-    )
-    graph.set_rt_info(digest(MODELS["lite"].path), "weights_sha256")
 
 
 def _float_nodes(graph: ov.Model, network: AdaptivePose) -> list[str]:
@@ -112,7 +88,8 @@ def main() -> None:
     chosen = random.Random(0).sample(labelled, min(args.pictures, len(labelled)))
     graph = quantise(args.weights, [picture.read() for picture in chosen])
     if args.output == LITE_GRAPH:
-        embed(args.weights, graph)
+        save_weights(load_network(args.weights), MODELS["lite"].path)
+        graph.set_rt_info(digest(MODELS["lite"].path), "weights_sha256")
     ov.save_model(graph, args.output, compress_to_fp16=False)
     size = sum(args.output.with_suffix(suffix).stat().st_size for suffix in (".xml", ".bin"))
     print(f"Wrote {args.output} and its .bin file, {size / 1e6:.1f} MB")

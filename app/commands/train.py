@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         default="lite",
-        help="lite, dla34, hrnet-w32, hrnet-w48, dpm, a checkpoint, or (new) dino or slim",
+        help="lite, dla34, hrnet-w32, hrnet-w48, dpm, a checkpoint, or (new) blaze",
     )
     add(
         "--initial",
@@ -93,6 +93,7 @@ def _train_network(pictures: list[LabelledPicture], args: argparse.Namespace) ->
 
     torch.manual_seed(args.seed)
     torch.backends.cudnn.benchmark = True
+    torch.set_flush_denormal(True)
     torch.set_float32_matmul_precision("high")
     network = _network(args)
     with _process(args.device) as where:
@@ -158,6 +159,7 @@ def _recipe(args: argparse.Namespace, architecture: str, cuda: bool) -> Recipe:
         recipe,
         augmentation=replace(recipe.augmentation, size=args.size or recipe.augmentation.size),
         batch=args.batch or (recipe.batch if cuda else 8),
+        frozen_stages=0 if args.initial == "random" else recipe.frozen_stages,
         epochs=args.epochs or recipe.epochs,
         # At the full rate, a short run on a few pictures would undo what the model knows.
         learning_rate=args.learning_rate or recipe.learning_rate * (0.1 if tuning else 1),

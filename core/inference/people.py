@@ -24,11 +24,9 @@ class Calibration(NamedTuple):
     """The joint score under which a joint is unseen."""
 
 
-_OURS = Calibration(weakest=0.1, usual=0.205, joint=0.18)
 _PUBLISHED = Calibration(weakest=0.1, usual=0.3, joint=0.05)
 CALIBRATIONS = {
-    "dino": _OURS,
-    "slim": _OURS,
+    "blaze": Calibration(weakest=0.1, usual=0.205, joint=0.18),
     "dla34": _PUBLISHED,
     "hrnet-w32": _PUBLISHED,
     "hrnet-w48": _PUBLISHED,

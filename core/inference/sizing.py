@@ -10,13 +10,12 @@ from core.poses import Floats
 from core.video.frame import Frame, Picture, Size
 
 SIDES = {
-    "dino": {"fast": 320, "balanced": 448, "accurate": 640},
-    "slim": {"fast": 384, "balanced": 512, "accurate": 768},
+    "blaze": {"fast": 384, "balanced": 512, "accurate": 768},
     "dla34": {"fast": 384, "balanced": 512, "accurate": 512},
     "hrnet-w32": {"fast": 384, "balanced": 512, "accurate": 512},
     "hrnet-w48": {"fast": 480, "balanced": 640, "accurate": 640},
 }
-"""The input's long side for our own architectures, and its short side for the published models."""
+"""The input's long side for our own architecture, and its short side for the published models."""
 
 _LONGEST_SHAPE = 3
 """A published model's long side is at most this many times its side in ``SIDES``."""
@@ -35,9 +34,9 @@ class Placement:
 
     @classmethod
     def of(cls, frame: Size, architecture: str, quality: str, zoom: float = 1.0) -> Placement:
-        """Our own are padded at the right and bottom, and the published ones all round."""
+        """Ours is padded at the right and bottom, and the published ones all round."""
         size = np.array(frame)
-        ours = architecture in ("dino", "slim")
+        ours = architecture == "blaze"
         measured = size.max() if ours else max(size.min(), size.max() / _LONGEST_SHAPE)
         scaled = np.rint(size * zoom * SIDES[architecture][quality] / measured).astype(int).clip(1)
         canvas = (((scaled - ours) | 31) + 1).clip(_LEAST_CANVAS)

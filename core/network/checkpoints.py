@@ -13,7 +13,6 @@ from core.network.head import Switches
 from core.network.legacy import read_legacy
 from core.network.model import ARCHITECTURES, AdaptivePose
 from core.network.published import from_published
-from core.network.shared_weights import borrow
 
 Contents = tuple[str, Switches, dict[str, Tensor]]
 
@@ -48,7 +47,7 @@ def _read_safetensors(path: Path) -> Contents:
         switches = Switches(**json.loads(metadata.get("switches", "{}")))
     except (TypeError, UserError) as error:
         raise ValueError("its switches are not valid") from error
-    return metadata["architecture"], switches, borrow(tensors, path.with_suffix(".bin"))
+    return metadata["architecture"], switches, tensors
 
 
 def _read_checkpoint(path: Path) -> Contents:

@@ -16,7 +16,7 @@ def fold_batch_norms(network: AdaptivePose) -> None:
     def watch(module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
         if isinstance(module, nn.Conv2d):
             makers[output] = module
-        elif isinstance(module, nn.BatchNorm2d):
+        elif isinstance(module, nn.BatchNorm2d) and inputs[0] in makers:
             pairs[module] = makers[inputs[0]]
 
     hooks = [module.register_forward_hook(watch) for module in network.modules()]
@@ -24,7 +24,7 @@ def fold_batch_norms(network: AdaptivePose) -> None:
     for hook in hooks:
         hook.remove()
     for name, norm in list(network.named_modules()):
-        if isinstance(norm, nn.BatchNorm2d):
+        if isinstance(norm, nn.BatchNorm2d) and norm in pairs:
             assert norm.running_mean is not None and norm.running_var is not None
             conv = pairs[norm]
             statistics = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)

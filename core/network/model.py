@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from core.network import dino, slim
+from core.network.blaze import BLAZE_HEAD, BlazeBackbone
 from core.network.dla import DlaBackbone
 from core.network.head import Head, HeadShape, Maps, Switches
 from core.network.hrnet import HrnetBackbone
@@ -21,13 +21,12 @@ class Architecture(NamedTuple):
 
     backbone: Callable[[], nn.Module]
     head: HeadShape
-    pretrained: str
-    """The model on huggingface.co whose weights the backbone's ``start_from`` takes."""
+    pretrained: str | None
+    """The model on huggingface.co whose weights the backbone's ``start_from`` takes, if any."""
 
 
 ARCHITECTURES = {
-    "dino": Architecture(dino.DinoBackbone, dino.DINO_HEAD, dino.PRETRAINED),
-    "slim": Architecture(slim.SlimBackbone, slim.SLIM_HEAD, slim.PRETRAINED),
+    "blaze": Architecture(BlazeBackbone, BLAZE_HEAD, None),
     "dla34": Architecture(DlaBackbone, HeadShape(features=64, layers=2), "timm/dla34.in1k"),
     "hrnet-w32": Architecture(partial(HrnetBackbone, 32), HeadShape(32), "timm/hrnet_w32.ms_in1k"),
     "hrnet-w48": Architecture(partial(HrnetBackbone, 48), HeadShape(48), "timm/hrnet_w48.ms_in1k"),

@@ -5,25 +5,18 @@ from dataclasses import asdict
 from pathlib import Path
 
 from safetensors.torch import save_file
-from torch import Tensor
 
 from core.network.model import AdaptivePose
 
 
-def save_weights(
-    network: AdaptivePose, path: Path, stand_ins: dict[str, Tensor] | None = None
-) -> None:
+def save_weights(network: AdaptivePose, path: Path) -> None:
     """Write the network in half precision, replacing ``path`` only once the file is whole.
 
     Batch-norm statistics keep full precision, as variances can pass the range of a half.
-    ``stand_ins``, from ``shared_weights.lend``, take the place of the weights that they name.
     """
-    stand_ins = stand_ins or {}
-    lent = {key.partition(":")[0] for key in stand_ins}
-    tensors = stand_ins | {
+    tensors = {
         key: (value.half() if value.dim() > 1 else value).cpu().contiguous()
         for key, value in network.state_dict().items()
-        if key not in lent
     }
     switches = json.dumps(asdict(network.head.switches))
     partial = path.with_name(path.name + ".part")

@@ -126,7 +126,7 @@ class Cropper:
             counts[..., None] > 0, bank.boxes[person], torch.cat([0 * sizes, sizes], -1)
         )
         height = (box[..., 2:] - box[..., :2]).amax(-1).clamp(min=1)
-        zoom = log_uniform(side, 0.26 * side, 1.3 * side) / height
+        zoom = log_uniform(side, 0.12 * side + 42, 1.15 * side + 40) / height
         zoom = zoom.maximum(0.7 * (extent / sizes).amin(-1)).clamp(min=0.3)
         zoom = zoom.minimum(uniform(side, 1.5, 2.8))
         focus = (box[..., :2] + box[..., 2:]) / 2

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, distributed
 
 from core.errors import UserError
+from core.network.blaze import BlazeBackbone
 from core.network.model import AdaptivePose
 from core.network.weights import save_weights
 from core.training.annotations import LABELLED, LabelledPicture
@@ -61,6 +62,8 @@ class Run:
             self.rank, self.processes = distributed.get_rank(), distributed.get_world_size()
         output.mkdir(parents=True, exist_ok=True)
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        if isinstance(network.backbone, BlazeBackbone):
+            network.backbone.encoder.freeze(recipe.frozen_stages)
         self.optimisers = make_optimisers(self.network, recipe)
         self.standing = self._resume() if (output / CHECKPOINT).exists() else Standing()
         torch.manual_seed(torch.initial_seed() + self.standing.step * self.processes + self.rank)
@@ -74,6 +77,7 @@ class Run:
         if compiled:
             self._crop = torch.compile(self._crop)
             self._prepare = torch.compile(self._prepare)
+        if compiled and device.type != "cpu":  # There, the network gains nothing by it.
             self._objective = torch.compile(self._objective)
         self.step = Stepper(self._losses, self.optimisers, replay=self.bank.device.type == "cuda")
 

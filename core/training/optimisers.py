@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from core.network.model import AdaptivePose
 from core.training.recipe import Recipe
+from core.training.stepper import has_bfloat16
 
 
 class Muon(torch.optim.Optimizer):
@@ -46,7 +47,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT.contiguous()
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    x = x.bfloat16() if x.is_cuda else x
+    x = x.bfloat16() if has_bfloat16(x.device) else x
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(
@@ -77,25 +78,27 @@ def set_rates(optimisers: Iterable[torch.optim.Optimizer], factor: float) -> Non
 
 def make_optimisers(network: AdaptivePose, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """The recipe's optimisers, which between them cover every parameter that is not frozen."""
-    rate = recipe.learning_rate
-    trained = [weight for weight in network.parameters() if weight.requires_grad]
-    if recipe.optimiser == "adam":
-        return [adam([rate_group(trained, rate, weight_decay=recipe.weight_decay)])]
-    backbone, head = _hidden(network.backbone), _hidden(network.head)
-    taken = set(backbone + head)
-    rest = (weight for weight in trained if weight not in taken)
-    groups = [rate_group(backbone, recipe.backbone_share * rate), rate_group(head, rate)]
-    return [Muon(groups, recipe.weight_decay), adam([rate_group(rest, rate)])]
-
-
-def _hidden(module: nn.Module) -> list[Tensor]:
-    """The convolutions between features; not those that read pixels or give an output."""
-    outputs = ("predict", "part_perception", "offset_mask")
-    return [
-        conv.weight
-        for name, conv in module.named_modules()
-        if isinstance(conv, nn.Conv2d)
-        and conv.weight.requires_grad
-        and conv.in_channels > 3
-        and not name.endswith(outputs)
+    hidden = _hidden(network) if recipe.optimiser == "muon" else set()
+    groups: dict[tuple[bool, float], list[Tensor]] = defaultdict(list)
+    for name, weight in network.named_parameters():
+        share = recipe.encoder_share if name.startswith("backbone.encoder.") else 1.0
+        if weight.requires_grad:
+            groups[weight in hidden, share * recipe.learning_rate].append(weight)
+    decay = 0.0 if hidden else recipe.weight_decay
+    matrices = [rate_group(each, rate) for (inner, rate), each in groups.items() if inner]
+    rest = [
+        rate_group(each, rate, weight_decay=decay)
+        for (inner, rate), each in groups.items()
+        if not inner
     ]
+    return [Muon(matrices, recipe.weight_decay), adam(rest)] if hidden else [adam(rest)]
+
+
+def _hidden(module: nn.Module) -> set[Tensor]:
+    """The weights between features; not those that read pixels or give an output."""
+    outputs = ("predict", "part_perception", "offset_mask")
+    return {
+        layer.weight
+        for name, layer in module.named_modules()
+        if isinstance(layer, nn.Conv2d) and layer.weight.shape[1] > 3 and not name.endswith(outputs)
+    }

@@ -59,53 +59,37 @@ class Recipe:
     epochs: float = 140
     people: int = 20
     """The most people in a crop to learn from."""
-    backbone_share: float = 1.0
-    """Muon's learning rate for the backbone, as a share of the head's."""
+    encoder_share: float = 1.0
+    """The learning rate of ``blaze``'s pretrained encoder, as a share of the rest's."""
+    frozen_stages: int = 0
+    """How many of that encoder's six stages, from the first, stay as they are."""
     near_centers: bool = False
     """Also train the regression at cells beside each center, where a peak may well be found."""
 
 
 RECIPES = {
     "paper": Recipe(),
-    "dino": Recipe(
+    "blaze": Recipe(
         Augmentation(
-            size=256,
+            size=384,
             by_person=True,
-            mosaic=0.45,
-            close_up=0.12,
-            tilted=0.45,
+            mosaic=0.6,
+            close_up=0.2,
+            tilted=0.35,
             tumbled=0.03,
-            degraded=0.03,
+            degraded=0.04,
         ),
         LossWeights(heatmap=2, offsets=0, oks=4, distance=6, parts=2, judgement=1, subcell=0.5),
         optimiser="muon",
         learning_rate=2e-3,
         weight_decay=0.03,
         schedule="linear",
-        batch=8,
+        batch=64,
         epochs=10,
         near_centers=True,
-        people=12,
-    ),
-    "slim": Recipe(
-        Augmentation(
-            size=384,
-            by_person=True,
-            mosaic=0.6,
-            close_up=0.2,
-            tilted=0.4,
-            tumbled=0.04,
-            degraded=0.08,
-        ),
-        LossWeights(heatmap=2, offsets=0, oks=4, distance=6, parts=1, judgement=1, subcell=1),
-        optimiser="muon",
-        learning_rate=1.5e-3,
-        weight_decay=0.08,
-        schedule="linear",
-        batch=128,
-        epochs=100,
-        backbone_share=0.6,
-        near_centers=True,
+        people=16,
+        encoder_share=0.5,
+        frozen_stages=3,
     ),
 }
 

@@ -29,11 +29,15 @@ def from_pretrained(architecture: str, switches: Switches, file: Path | None) ->
     """A new head on a pretrained backbone, read from ``file`` or else downloaded."""
     network, name = AdaptivePose(architecture, switches), ARCHITECTURES[architecture].pretrained
     start_from = cast(Callable[[dict[str, Tensor]], None], network.backbone.start_from)
+    if not (file or name):
+        raise UserError(
+            f"{architecture} has no download: give --initial the file that recipes.blazepose writes"
+        )
     try:
-        start_from(load_file(file or hf_hub_download(name, "model.safetensors")))
+        start_from(load_file(file or hf_hub_download(str(name), "model.safetensors")))
     except (OSError, RuntimeError, KeyError, SafetensorError) as error:
         if file:
-            raise UserError(f"{file} is not the model.safetensors of {name}") from error
+            raise UserError(f"{file} does not hold a backbone for {architecture}") from error
         raise UserError(
             f"Could not download {name}: get its model.safetensors from huggingface.co "
             "and give the path to --initial"

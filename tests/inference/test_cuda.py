@@ -33,7 +33,7 @@ def load(architecture, device, flip=False):
 @pytest.mark.parametrize("device", [CUDA, MPS])
 @pytest.mark.parametrize(
     ("architecture", "flip"),
-    [("slim", False), ("slim", True), ("dino", True), ("dla34", True), ("hrnet-w32", False)],
+    [("blaze", False), ("blaze", True), ("dla34", True), ("hrnet-w32", False)],
 )
 def test_eager_runs_and_replays_match_the_cpu(device, architecture, flip):
     decoder, runtime = load(architecture, device, flip)
@@ -44,7 +44,7 @@ def test_eager_runs_and_replays_match_the_cpu(device, architecture, flip):
 
 @pytest.mark.parametrize("device", [CUDA, MPS, "cpu"])
 def test_batches_keep_their_order_across_sizes(device):
-    decoder, runtime = load("slim", device)
+    decoder, runtime = load("blaze", device)
     widths = [160] * (38 if device == "cuda" else 9) + [128, 192, 160]
     pictures = [seeded_picture(width, 128, seed) for seed, width in enumerate(widths)]
     for rows, picture in zip(list(runtime.run_all(pictures)), pictures, strict=True):
@@ -53,7 +53,7 @@ def test_batches_keep_their_order_across_sizes(device):
 
 @pytest.mark.parametrize("device", [CUDA, MPS, "cpu"])
 def test_a_single_picture_between_batches_disturbs_neither(device):
-    decoder, runtime = load("slim", device)
+    decoder, runtime = load("blaze", device)
     pictures = [seeded_picture(width, 128, width) for width in (128, 160, 192)]
     many, single = runtime.run_all(pictures), seeded_picture(160, 128, 1)
     first = next(many)
@@ -64,7 +64,7 @@ def test_a_single_picture_between_batches_disturbs_neither(device):
 
 @needs_cuda
 def test_a_steady_size_is_replayed_without_running_python(monkeypatch):
-    decoder, runtime = load("slim", "cuda")
+    decoder, runtime = load("blaze", "cuda")
     for _ in range(3):
         runtime.run(seeded_picture(160, 128))
     picture = seeded_picture(160, 128, 1)
@@ -76,4 +76,4 @@ def test_a_steady_size_is_replayed_without_running_python(monkeypatch):
 
 def test_a_device_that_is_not_there_is_a_device_error():
     with pytest.raises(DeviceError, match="PyTorch"):
-        GpuRuntime(seeded_network("slim"), "cuda:99", 5, False)
+        GpuRuntime(seeded_network("blaze"), "cuda:99", 5, False)

@@ -1,16 +1,13 @@
 """The int8 graph in assets, against the weights that it was made from."""
 
 import os
-import shutil
 import subprocess
 import sys
 
 import numpy as np
-import pytest
 import torch
 
 from benchmarks.baseline import joint_distances
-from core.errors import UserError
 from core.inference.catalogue import LITE_GRAPH, MODELS
 from core.inference.cpu import CpuRuntime
 from core.inference.graphs import read_graph
@@ -62,9 +59,3 @@ def test_it_needs_no_torch_has_no_telemetry_and_writes_no_file(home):
     said = subprocess.check_output(command, cwd=ROOT, env=os.environ | folders, text=True)
     assert said.strip() == "CPU (int8) 0 False None"
     assert list(home.iterdir()) == []
-
-
-def test_the_weights_are_refused_without_the_file_that_they_borrow_from(tmp_path):
-    copy = shutil.copy(WEIGHTS, tmp_path / "copy.safetensors")
-    with pytest.raises(UserError, match=r"needs the whole of copy\.bin"):
-        load_network(copy)

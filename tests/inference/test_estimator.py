@@ -25,7 +25,7 @@ from core.video.frame import Frame
 def converted(tmp_path_factory):
     """Weights, in a home folder whose cache already holds their graph."""
     path = tmp_path_factory.mktemp("converted") / "seeded.safetensors"
-    save_weights(seeded_network("slim"), path)
+    save_weights(seeded_network("blaze"), path)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ADAPTIVEPOSE_HOME", str(path.parent))
         graphs.load_graph(path)
@@ -110,7 +110,7 @@ def test_a_damaged_cache_is_made_again(converted, home, monkeypatch):
     with pytest.raises(UserError, match="damaged"):
         graphs.read_graph(cached)
     assert graphs.load_graph(converted) is graph
-    assert graphs.architecture_of(graphs.read_graph(cached)) == "slim"
+    assert graphs.architecture_of(graphs.read_graph(cached)) == "blaze"
 
 
 def test_the_fingerprint_follows_contents_and_settings_alone(tmp_path):

@@ -29,8 +29,8 @@ def find(*rows, guesses=False):
 @pytest.mark.parametrize(
     ("architecture", "frame", "scaled", "canvas", "corner"),
     [
-        ("slim", (1280, 720), (512, 288), (512, 288), (0, 0)),
-        ("slim", (427, 640), (342, 512), (352, 512), (0, 0)),
+        ("blaze", (1280, 720), (512, 288), (512, 288), (0, 0)),
+        ("blaze", (427, 640), (342, 512), (352, 512), (0, 0)),
         ("dla34", (640, 480), (683, 512), (704, 544), (10, 16)),
         ("hrnet-w48", (500, 500), (640, 640), (672, 672), (16, 16)),
     ],
@@ -49,7 +49,7 @@ def test_any_frame_fits_a_bounded_canvas_and_its_edges_map_back(size, architectu
     np.testing.assert_allclose(placement.to_frame(edges - 0.5) + 0.5, [(0, 0), size], atol=0.01)
 
 
-@pytest.mark.parametrize("architecture", ["slim", "dla34"])
+@pytest.mark.parametrize("architecture", ["blaze", "dla34"])
 def test_a_spot_on_the_canvas_maps_back_to_where_it_was(architecture):
     picture = np.zeros((1000, 1500, 3), np.uint8)
     picture[300:341, 900:941] = 255

@@ -23,8 +23,8 @@ def dla():
 
 @pytest.fixture(scope="module")
 def lite_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("slim") / "lite.safetensors"
-    save_weights(AdaptivePose("slim"), path)
+    path = tmp_path_factory.mktemp("blaze") / "lite.safetensors"
+    save_weights(AdaptivePose("blaze"), path)
     return path
 
 
@@ -37,7 +37,7 @@ class Touches:
 
 
 def test_our_file_keeps_its_weights_and_switches(tmp_path):
-    saved = AdaptivePose("slim", Switches(two_hop=False, auxiliary_heatmap=False))
+    saved = AdaptivePose("blaze", Switches(two_hop=False, auxiliary_heatmap=False))
     save_weights(saved, tmp_path / "a.safetensors")
     loaded = load_network(tmp_path / "a.safetensors")
     assert loaded.head.switches == saved.head.switches
@@ -87,7 +87,7 @@ def test_other_networks_are_told_from_their_keys(dla, changes, reason):
 )
 def test_a_file_that_does_not_fit_is_refused_by_name(lite_file, tmp_path, changes, reason):
     tensors = {k: v for k, v in (load_file(lite_file) | changes).items() if v is not None}
-    save_file(tensors, tmp_path / "odd.safetensors", {"architecture": "slim"})
+    save_file(tensors, tmp_path / "odd.safetensors", {"architecture": "blaze"})
     with pytest.raises(UserError, match=f"odd.safetensors.*{reason}"):
         load_network(tmp_path / "odd.safetensors")
 

@@ -29,7 +29,7 @@ def small_head(layers=1, refined=False):
 
 @pytest.fixture(scope="module")
 def lite():
-    return seeded_network("slim")
+    return seeded_network("blaze")
 
 
 def pictures(*seeds):

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from app.cli import main
+from core.inference.catalogue import MODELS
 from core.network.checkpoints import load_network
 
 MAIN = Path(__file__).parents[2] / "main.py"
@@ -14,7 +15,14 @@ MAIN = Path(__file__).parents[2] / "main.py"
 
 @pytest.fixture
 def words(make_set, tmp_path):
-    files = ["--annotations", str(make_set()), "--output", str(tmp_path / "run"), "--model", "slim"]
+    files = [
+        "--annotations",
+        str(make_set()),
+        "--output",
+        str(tmp_path / "run"),
+        "--model",
+        "blaze",
+    ]
     return [
         "train",
         *files,
@@ -40,13 +48,23 @@ def test_a_run_resumes_and_refuses_other_settings(words, tmp_path, capsys):
     assert main([*words, "--epochs", "2"]) == 0
     second = load_network(tmp_path / "run" / "model.safetensors")
     assert (last_row(tmp_path)["step"], last_row(tmp_path)["crops"]) == ("2", "8")
-    assert not torch.equal(first.backbone.conv1.weight, second.backbone.conv1.weight)
+    assert not torch.equal(first.backbone.reduce[0].weight, second.backbone.reduce[0].weight)
     assert (tmp_path / "run" / "losses.png").read_bytes().startswith(b"\x89PNG")
 
     assert main([*words, "--epochs", "2"]) == 0
     assert last_row(tmp_path)["step"] == "2"
     assert main([*words, "--epochs", "3", "--no-two-hop"]) == 1
     assert "another two_hop" in capsys.readouterr().err
+
+
+def test_tuning_the_embedded_model_leaves_its_first_stages_alone(words, tmp_path):
+    assert main([*words, "--model", "lite", "--initial", "trained", "--epochs", "2"]) == 0
+    before, after = (
+        load_network(path).backbone.encoder.stages.state_dict()
+        for path in (MODELS["lite"].path, tmp_path / "run" / "model.safetensors")
+    )
+    changed = {key[0] for key, value in before.items() if not torch.equal(value, after[key])}
+    assert changed == set("345")
 
 
 def test_a_time_budget_ends_the_run_and_switches_are_saved(words, tmp_path):

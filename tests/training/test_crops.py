@@ -38,7 +38,7 @@ def test_joints_stay_on_their_pixels_and_left_stays_left(make_set, recipe, seed)
 
 @pytest.mark.parametrize("seed", range(3))
 def test_each_person_peaks_at_the_mean_of_their_joints(make_set, seed):
-    _, people = draw(make_set(), "slim", seed)
+    _, people = draw(make_set(), "blaze", seed)
     targets = make_targets(people, SIZE, STRIDE, near_centers=False)
     assert torch.equal(targets.weights > 0, people.targets)
     for crop, person in people.targets.nonzero().tolist():

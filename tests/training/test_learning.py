@@ -24,9 +24,9 @@ def one_batch(path, recipe):
 
 
 def test_a_network_fitted_to_two_crops_decodes_their_joints(make_set):
-    recipe = replace(RECIPES["slim"], learning_rate=4e-3)
+    recipe = replace(RECIPES["blaze"], learning_rate=4e-3)
     pixels, people, targets = one_batch(make_set(people=1), recipe)
-    network = AdaptivePose("slim")
+    network = AdaptivePose("blaze")
     network.backbone = torch.nn.Sequential(torch.nn.Conv2d(3, 96, 24, 8, 8), torch.nn.ReLU())
     network.backbone.append(torch.nn.Conv2d(96, 96, 3, padding=1))
     objective = Objective(network, recipe.losses)
@@ -53,7 +53,7 @@ def test_a_network_fitted_to_two_crops_decodes_their_joints(make_set):
 )
 def test_every_weight_learns_in_each_row_of_table_2(make_set, switches):
     pixels, _, targets = one_batch(make_set(), RECIPES["paper"])
-    network = AdaptivePose("slim", switches)
+    network = AdaptivePose("blaze", switches)
     objective = Objective(network, RECIPES["paper"].losses)
     objective(pixels, targets).sum().backward()
     assert ("heatmap" in objective.names) == switches.auxiliary_heatmap
@@ -62,7 +62,7 @@ def test_every_weight_learns_in_each_row_of_table_2(make_set, switches):
 
 def test_the_center_loss_moves_the_part_points(make_set):
     pixels, _, targets = one_batch(make_set(), RECIPES["paper"])
-    network = AdaptivePose("slim")
+    network = AdaptivePose("blaze")
     logits = network(network.normalise(pixels)).center_logits
     focal(logits, targets.heatmaps[:, :1], targets.counted[:, :1]).backward()
     assert network.head.part_perception.weight.grad.abs().max() > 0
