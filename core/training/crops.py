@@ -126,7 +126,7 @@ class Cropper:
             counts[..., None] > 0, bank.boxes[person], torch.cat([0 * sizes, sizes], -1)
         )
         height = (box[..., 2:] - box[..., :2]).amax(-1).clamp(min=1)
-        zoom = log_uniform(side, 0.12 * side + 42, 1.15 * side + 40) / height
+        zoom = log_uniform(side, 0.1 * side + 42, 0.75 * side + 50) / height
         zoom = zoom.maximum(0.7 * (extent / sizes).amin(-1)).clamp(min=0.3)
         zoom = zoom.minimum(uniform(side, 1.5, 2.8))
         focus = (box[..., :2] + box[..., 2:]) / 2
@@ -135,7 +135,7 @@ class Cropper:
         span = bounds(upper, known)
         width = (span[..., 2:] - span[..., :2]).amax(-1).clamp(min=1)
         close = happens(side, self.settings.close_up) & ~mosaic & (known.sum(-1) >= 4)
-        zoom = torch.where(close, (uniform(side, 0.35, 1.0) * side / width).clamp(0.3, 5), zoom)
+        zoom = torch.where(close, (log_uniform(side, 0.2, 0.9) * side / width).clamp(0.3, 5), zoom)
         focus = torch.where(close[..., None], (span[..., :2] + span[..., 2:]) / 2, focus)
 
         seen = extent / zoom[..., None]

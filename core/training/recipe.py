@@ -73,8 +73,8 @@ RECIPES = {
         Augmentation(
             size=384,
             by_person=True,
-            mosaic=0.6,
-            close_up=0.2,
+            mosaic=0.7,
+            close_up=0.25,
             tilted=0.35,
             tumbled=0.03,
             degraded=0.04,
