@@ -3,7 +3,8 @@
     python -m recipes.blazepose pose_landmark_heavy.tflite --annotations TRAIN.json
 
 The file has its batch norms folded, and about half of its inner channels are idle. This puts the
-norms back and drops those channels, going by crops of training pictures. Needs the ``recipes`` extra.
+norms back and drops those channels, going by crops of training pictures. Needs the ``recipes``
+extra.
 """
 
 import argparse

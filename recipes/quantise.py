@@ -17,7 +17,7 @@ from core.inference.catalogue import LITE_GRAPH, MODELS
 from core.inference.conversion import convert
 from core.inference.models import digest
 from core.inference.openvino_quietly import ov
-from core.inference.sizing import Placement
+from core.inference.sizing import place
 from core.network.blaze import BlazeBackbone
 from core.network.checkpoints import load_network
 from core.network.folding import fold_batch_norms
@@ -33,7 +33,7 @@ def quantise(weights: Path, pictures: list[Picture]) -> ov.Model:
     network = load_network(weights)
     people = np.zeros(2, np.float32)
     frames = [Frame.from_picture(picture) for picture in pictures]
-    canvases = [Placement.of(f.size, network.architecture, "balanced").draw(f) for f in frames]
+    canvases = [place(f.size, network.architecture, "balanced").draw(f) for f in frames]
     fold_batch_norms(network)
     inputs = [network.normalise(torch.tensor(each).permute(2, 0, 1)[None]) for each in canvases]
     if isinstance(network.backbone, BlazeBackbone):

@@ -1,7 +1,7 @@
 """Readying a network for int8, so that it loses little there. Its batch norms must be folded.
 
-Plain rounding costs ``blaze`` several points of AP: a few loud channels set each tensor's range, and
-the errors of weights that read alike inputs add up.
+Plain rounding costs ``blaze`` several points of AP: a few loud channels set each tensor's range,
+and the errors of weights that read alike inputs add up.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -22,7 +22,7 @@ _MOST_PLACES = 600
 
 @torch.no_grad()
 def level_channels(backbone: BlazeBackbone, pictures: Sequence[Tensor]) -> None:
-    """Give each stage's output channels like ranges, leaving what the backbone computes as it is."""
+    """Give each stage's output channels like ranges, without changing the backbone's output."""
     encoder = backbone.encoder
     stages, peaks = list(encoder.stages), dict[nn.Module, Tensor]()
 

@@ -6,10 +6,9 @@ import argparse
 import re
 from contextlib import suppress
 
-from core.inference.estimator import DEFAULT_THRESHOLD, WEAKEST_SCORE, ModelChoice
+from core.inference.estimator import DEFAULT_THRESHOLD, QUALITIES, WEAKEST_SCORE, ModelChoice
 
 MOST_PEOPLE = 200
-QUALITIES = ("fast", "balanced", "accurate")
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -8,12 +8,11 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QFileDialog, QSlider
 
-from app.commands.options import QUALITIES
 from app.window.desk import Desk
 from app.window.download_dialog import DownloadDialog
 from app.window.widgets import Panel, column, combo_box, heading, label, row
 from core.inference.catalogue import MODELS
-from core.inference.estimator import WEAKEST_SCORE
+from core.inference.estimator import QUALITIES, WEAKEST_SCORE
 
 _SETTLE_MS = 400
 

@@ -7,6 +7,9 @@ from typing import Protocol
 from core.poses import Poses
 from core.video.frame import Frame
 
+QUALITIES = ("fast", "balanced", "accurate")
+"""Each has a larger input than the one before, and the last has the flip test."""
+
 
 @dataclass(frozen=True)
 class ModelChoice:
@@ -16,7 +19,6 @@ class ModelChoice:
     """A name that ``models`` lists, or a checkpoint's path."""
     device: str = "auto"
     quality: str = "balanced"
-    """``fast``, ``balanced`` or ``accurate``: the input size, and the flip test for the last."""
     max_people: int = 20
 
 

@@ -9,7 +9,7 @@ from core.inference.devices import resolve
 from core.inference.estimator import ModelChoice
 from core.inference.people import CALIBRATIONS, find_people
 from core.inference.runtime import DeviceError, Runtime
-from core.inference.sizing import Placement
+from core.inference.sizing import Placement, candidates, place
 from core.poses import Floats, Poses
 from core.video.frame import Frame, Picture
 
@@ -68,23 +68,27 @@ class NetworkEstimator:
         yield from self.estimate_all(chain((frame for frame, _ in waiting), frames))
 
     def _place(self, frame: Frame) -> Placement:
-        return Placement.of(frame.size, self._runtime.architecture, self._choice.quality, self.zoom)
+        return place(frame.size, self._runtime.architecture, self._choice.quality, self.zoom)
 
     def _people(self, rows: Floats, placement: Placement) -> Poses:
-        return find_people(rows, placement, CALIBRATIONS[self._runtime.architecture], self._guesses)
+        calibration = CALIBRATIONS[self._runtime.architecture]
+        return find_people(rows, placement, calibration, self._guesses)[: self._choice.max_people]
 
     def _load(self, device: str) -> Runtime:
+        people = self._choice.max_people
         if device == "cpu" or self._path.suffix == ".xml":
             from core.inference.cpu import CpuRuntime
-            from core.inference.graphs import load_graph
+            from core.inference.graphs import architecture_of, load_graph
 
-            return CpuRuntime(load_graph(self._path), self._choice.max_people, self._flip)
+            graph = load_graph(self._path)
+            return CpuRuntime(graph, candidates(architecture_of(graph), people), self._flip)
         try:
             from core.inference.gpu import GpuRuntime
             from core.network.checkpoints import load_network
         except (ImportError, OSError) as error:
             raise DeviceError(f"PyTorch did not load: {error}") from error
-        return GpuRuntime(load_network(self._path), device, self._choice.max_people, self._flip)
+        network = load_network(self._path)
+        return GpuRuntime(network, device, candidates(network.architecture, people), self._flip)
 
     def _fall_back(self, error: DeviceError) -> None:
         self.notice = f"Running on the CPU, because {error}"

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from core.inference.estimator import DEFAULT_THRESHOLD, WEAKEST_SCORE
 from core.inference.sizing import Placement
-from core.poses import Floats, Poses, pose_similarity
-from core.skeleton import JOINTS, PART_JOINTS, PARTS
+from core.poses import Floats, Ints, Poses, pose_similarity
+from core.skeleton import JOINTS, MIRRORED_JOINTS, MIRRORED_PARTS, PART_JOINTS, PARTS
 from core.video.frame import Size
+
+Mask = NDArray[np.bool_]
 
 
 class Calibration(NamedTuple):
@@ -24,6 +26,16 @@ class Calibration(NamedTuple):
     """The joint score under which a joint is unseen."""
 
 
+class _Found(NamedTuple):
+    """Candidates or people, in the frame's pixels, before any threshold."""
+
+    scores: Floats
+    body: Floats
+    """(N, 8, 2) the center and the part points."""
+    joints: Floats
+    joint_scores: Floats
+
+
 _PUBLISHED = Calibration(weakest=0.1, usual=0.3, joint=0.05)
 CALIBRATIONS = {
     "blaze": Calibration(weakest=0.1, usual=0.205, joint=0.18),
@@ -33,7 +45,11 @@ CALIBRATIONS = {
 }
 DUPLICATE_SIMILARITY = 0.5
 """The OKS with a better candidate above which a candidate is the same person."""
+SURENESS = 4
+"""The power of its score by which a joint is weighted against the same joint in another tile."""
 
+_BODY = 1 + len(PARTS)
+_MIRRORED_POINTS = np.hstack([0, np.add(MIRRORED_PARTS, 1), np.add(MIRRORED_JOINTS, _BODY)])
 _FEWEST_JOINTS = 3
 _FACE = slice(len(PART_JOINTS[0]))
 _SIDE_MARGIN, _FOOT_MARGIN, _HEAD_MARGIN = 0.065, 0.09, 0.1
@@ -53,27 +69,24 @@ def find_people(
     rows = rows[(rows[:, 0] > least) & np.isfinite(rows).all(1)]
     if not len(rows):
         return Poses.empty()
-    rows = rows[np.argsort(-rows[:, 0], kind="stable")]
-    joint_scores = rows[:, -len(JOINTS) :]
-    points = placement.to_frame(rows[:, 1 : -len(JOINTS)].reshape(len(rows), -1, 2))
-    joints = points[:, -len(JOINTS) :]
-    inside = ((joints >= -0.5) & (joints <= np.subtract(placement.frame, 0.5))).all(2)
-    seen = inside & (joint_scores >= calibration.joint)
-    # Where next to nothing is seen, the guesses are still the best sign of where somebody is.
-    outline = _only(joints, seen | (seen.sum(1, keepdims=True) < _FEWEST_JOINTS))
+    found, tiles = _in_frame(rows[np.argsort(-rows[:, 0], kind="stable")], placement)
+    seen, outline = _sight(found, placement.frame, calibration)
+    alike = pose_similarity(outline, outline, enclose(outline, placement.frame))
+    found = _blend(found, _groups(alike > DUPLICATE_SIMILARITY, tiles, seen.any(1) | guesses))
+    seen, outline = _sight(found, placement.frame, calibration)
     scores = np.interp(
-        rows[:, 0],
+        found.scores,
         (0, calibration.weakest, calibration.usual, 1),
         (0, WEAKEST_SCORE, DEFAULT_THRESHOLD, 1),
     )
     people = replace(
         Poses.from_boxes(enclose(outline, placement.frame), scores),
-        centers=points[:, 0],
-        parts=points[:, 1 : 1 + len(PARTS)],
-        joints=joints if guesses else _only(joints, seen),
-        joint_scores=joint_scores,
+        centers=found.body[:, 0],
+        parts=found.body[:, 1:],
+        joints=found.joints if guesses else _only(found.joints, seen),
+        joint_scores=found.joint_scores,
     )
-    return people[_distinct(outline, people.boxes, np.logical_or(guesses, seen.any(1)))]
+    return people[seen.any(1) | guesses]
 
 
 def enclose(joints: Floats, frame: Size) -> Floats:
@@ -92,16 +105,49 @@ def enclose(joints: Floats, frame: Size) -> Floats:
     return boxes.clip(0, (*frame, *frame))
 
 
-def _only(joints: Floats, kept: NDArray[np.bool_]) -> Floats:
+def _only(joints: Floats, kept: Mask) -> Floats:
     return np.where(kept[..., None], joints, np.nan)
 
 
-def _distinct(joints: Floats, boxes: Floats, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Which of the allowed candidates, best first, do not repeat a better one that is kept."""
-    kept = allowed.copy()
-    if len(kept) > 1:
-        same = pose_similarity(joints, joints, boxes) > DUPLICATE_SIMILARITY
-        for row in range(len(kept) - 1):
-            if kept[row]:
-                kept[row + 1 :] &= ~same[row, row + 1 :]
-    return kept
+def _in_frame(rows: Floats, placement: Placement) -> tuple[_Found, Ints]:
+    """A runtime's rows in the frame's pixels, and the tile that each came from."""
+    points = rows[:, 1 : -len(JOINTS)].reshape(len(rows), -1, 2)
+    tiles = placement.tiles_at(points[:, 0])
+    points, joint_scores = placement.to_frame(points, tiles), rows[:, -len(JOINTS) :].copy()
+    mirrored = placement.is_mirrored(tiles)
+    points[mirrored] = points[mirrored][:, _MIRRORED_POINTS]
+    joint_scores[mirrored] = joint_scores[mirrored][:, MIRRORED_JOINTS]
+    return _Found(rows[:, 0], points[:, :_BODY], points[:, _BODY:], joint_scores), tiles
+
+
+def _sight(found: _Found, frame: Size, calibration: Calibration) -> tuple[Mask, Floats]:
+    """Which joints are seen, and the joints that outline each person."""
+    inside = ((found.joints >= -0.5) & (found.joints <= np.subtract(frame, 0.5))).all(2)
+    seen = inside & (found.joint_scores >= calibration.joint)
+    # Where next to nothing is seen, the guesses are still the best sign of where somebody is.
+    return seen, _only(found.joints, seen | (seen.sum(1, keepdims=True) < _FEWEST_JOINTS))
+
+
+def _groups(same: Mask, tiles: Ints, allowed: Mask) -> Mask:
+    """(people, candidates): the best candidate left is a person, with its best repeat a tile."""
+    left, groups = allowed.copy(), np.zeros_like(same)
+    np.fill_diagonal(same, True)
+    for row in range(len(left)):
+        if left[row]:
+            repeats = np.flatnonzero(left & same[row])
+            groups[row, list({tiles[each]: each for each in repeats[::-1]}.values())] = True
+            left[repeats] = False
+    return groups[groups.any(1)]
+
+
+def _blend(found: _Found, groups: Mask) -> _Found:
+    """Each group's best score and its mean pose, in which surer joints count for more."""
+    shares = groups * found.scores
+    weights = shares[..., None] * (found.joint_scores**SURENESS + 1e-9)
+    weights /= weights.sum(1, keepdims=True)
+    return _Found(
+        shares.max(1),
+        np.tensordot(shares / shares.sum(1, keepdims=True), found.body, 1),
+        np.einsum("pcj,cjx->pjx", weights, found.joints),
+        (weights * found.joint_scores).sum(1),
+    )

@@ -12,7 +12,7 @@ from core.inference.catalogue import LITE_GRAPH, MODELS
 from core.inference.cpu import CpuRuntime
 from core.inference.graphs import read_graph
 from core.inference.models import digest
-from core.inference.sizing import Placement
+from core.inference.sizing import place
 from core.network.checkpoints import load_network
 from core.network.decoding import Decoder
 from core.video.sources import DEMO, open_clip
@@ -42,7 +42,7 @@ def test_int8_finds_the_joints_that_float32_does():
     )
     reader, distances = open_clip(DEMO).reader(), []
     for frame in map(reader.frame, (0, 40, 80, 120)):
-        picture = Placement.of(frame.size, runtime.architecture, "balanced").draw(frame)
+        picture = place(frame.size, runtime.architecture, "balanced").draw(frame)
         wanted = decoder(torch.tensor(picture).permute(2, 0, 1)[None])
         rows = runtime.run(picture)
         distances += list(

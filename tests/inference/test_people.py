@@ -1,63 +1,35 @@
-"""Sizing, and the way from a runtime's rows to people."""
+"""The way from a runtime's rows to people."""
 
-import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from core.inference.estimator import DEFAULT_THRESHOLD, WEAKEST_SCORE
 from core.inference.people import Calibration, find_people
-from core.inference.sizing import SIDES, Placement
-from core.video.frame import Frame
+from core.inference.sizing import Placement, Tile
+from core.skeleton import MIRRORED_JOINTS, MIRRORED_PARTS, PART_JOINTS
 from tests.helpers import STANDING
 
 CALIBRATION = Calibration(weakest=0.05, usual=0.2, joint=0.3)
-UNSCALED = Placement((640, 480), (640, 480), (640, 480), (0, 0))
+TILES = Tile((0, 0), (640, 480)), Tile((0, 480), (320, 240), mirrored=True)
+PLACEMENT = Placement((640, 480), (640, 736), TILES)
 
 
 def row(score=0.8, left=100, top=50, joint_scores=0.9):
     joints = STANDING * (100, 300) + (left, top)
-    points = np.vstack([np.tile(joints.mean(0), (8, 1)), joints])
+    parts = [joints[list(members)].mean(0) for members in PART_JOINTS]
+    points = np.vstack([joints.mean(0), parts, joints])
     return np.hstack([score, points.ravel(), np.broadcast_to(joint_scores, 17)]).astype("f4")
 
 
+def in_small_tile(full):
+    """The same person, as the network would see them at half size in a mirror."""
+    points = (full[1:-17].reshape(-1, 2) + 0.5) * (-0.5, 0.5) + (319.5, 479.5)
+    order = [0, *(1 + part for part in MIRRORED_PARTS), *(8 + joint for joint in MIRRORED_JOINTS)]
+    return np.hstack([full[0], points[order].ravel(), full[-17:][list(MIRRORED_JOINTS)]])
+
+
 def find(*rows, guesses=False):
-    return find_people(np.stack(rows), UNSCALED, CALIBRATION, guesses)
-
-
-@pytest.mark.parametrize(
-    ("architecture", "frame", "scaled", "canvas", "corner"),
-    [
-        ("blaze", (1280, 720), (512, 288), (512, 288), (0, 0)),
-        ("blaze", (427, 640), (342, 512), (352, 512), (0, 0)),
-        ("dla34", (640, 480), (683, 512), (704, 544), (10, 16)),
-        ("hrnet-w48", (500, 500), (640, 640), (672, 672), (16, 16)),
-    ],
-)
-def test_placements(architecture, frame, scaled, canvas, corner):
-    assert Placement.of(frame, architecture, "balanced") == Placement(frame, scaled, canvas, corner)
-
-
-@settings(derandomize=True, max_examples=60, deadline=None)
-@given(st.tuples(st.integers(1, 16384), st.integers(1, 16384)), st.sampled_from(list(SIDES)))
-def test_any_frame_fits_a_bounded_canvas_and_its_edges_map_back(size, architecture):
-    placement = Placement.of(size, architecture, "accurate")
-    assert all(side % 32 == 0 and 128 <= side <= 1952 for side in placement.canvas)
-    edges = np.array([(0, 0), placement.scaled]) + placement.corner
-    assert (edges[1] <= placement.canvas).all()
-    np.testing.assert_allclose(placement.to_frame(edges - 0.5) + 0.5, [(0, 0), size], atol=0.01)
-
-
-@pytest.mark.parametrize("architecture", ["blaze", "dla34"])
-def test_a_spot_on_the_canvas_maps_back_to_where_it_was(architecture):
-    picture = np.zeros((1000, 1500, 3), np.uint8)
-    picture[300:341, 900:941] = 255
-    picture = cv2.GaussianBlur(picture, (31, 31), 4)
-    placement = Placement.of((1500, 1000), architecture, "balanced")
-    canvas = placement.draw(Frame.from_picture(picture))[..., 0]
-    middle = [np.average(axis, weights=canvas) for axis in np.indices(canvas.shape)[::-1]]
-    assert placement.to_frame(np.array(middle)) == pytest.approx((920, 320), abs=0.1)
+    return find_people(np.stack(rows), PLACEMENT, CALIBRATION, guesses)
 
 
 def test_scores_are_calibrated_best_first_and_the_weakest_dropped():
@@ -67,7 +39,33 @@ def test_scores_are_calibrated_best_first_and_the_weakest_dropped():
 
 def test_a_duplicate_goes_and_a_close_neighbour_stays():
     people = find(row(0.5, 102), row(0.8, 100), row(0.6, 150))
-    assert people.joints[:, 0, 0].tolist() == [150, 200]
+    assert people.joints[:, 0, 0] == pytest.approx([150, 200])
+
+
+def test_a_small_mirrored_tile_gives_the_same_person():
+    person = row(joint_scores=np.linspace(0.4, 1, 17))
+    wanted, found = find(person), find(in_small_tile(person))
+    for column in ("scores", "boxes", "centers", "parts", "joints", "joint_scores"):
+        np.testing.assert_allclose(getattr(found, column), getattr(wanted, column), atol=1e-3)
+
+
+def test_two_tiles_blend_each_joint_toward_the_surer_one():
+    unsure_left_wrist = np.where(np.arange(17) == 9, 0.1, 0.9)
+    first = row(left=100, joint_scores=unsure_left_wrist)
+    people = find(first, in_small_tile(row(left=104)))
+    moved = (people.joints[0] - find(row(left=100)).joints[0])[:, 0]
+    assert len(people) == 1
+    assert moved == pytest.approx(np.where(np.arange(17) == 9, 4, 2), abs=0.05)
+
+
+def test_neighbours_are_blended_with_themselves_alone():
+    rows = row(0.8, 100), row(0.6, 150)
+    people = find(*rows, *map(in_small_tile, rows))
+    np.testing.assert_allclose(people.joints, find(*rows).joints, atol=1e-3)
+
+
+def test_a_joint_that_strays_into_the_next_tile_is_unseen():
+    assert np.flatnonzero(~find(in_small_tile(row(top=-40))).seen[0]).tolist() == [0, 1, 2, 3, 4]
 
 
 def test_weak_joints_and_those_outside_are_unseen_and_keep_their_scores():
