@@ -90,7 +90,7 @@ def seeded_network(architecture: str) -> AdaptivePose:
     for name, module in network.named_modules():
         if isinstance(module, nn.Conv2d):
             nn.init.kaiming_uniform_(module.weight).mul_(0.1 if "offset_mask" in name else 1)
-        elif isinstance(module, nn.BatchNorm2d):
+        elif isinstance(module, nn.BatchNorm2d) and module.affine:
             module.weight.fill_(0.9 if architecture == "dla34" else 0.6)
     pictures = network.normalise(torch.from_numpy(seeded_picture(128, 128)).permute(2, 0, 1)[None])
     features = network.backbone(pictures)

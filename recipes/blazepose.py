@@ -63,8 +63,8 @@ def whole_encoder(convolutions: list[tuple[Tensor, Tensor]]) -> Encoder:
         norm.bias.copy_(bias)
     conv, norm = layers[0]
     conv.weight.copy_(conv.weight.flip(1))
-    norm.bias += conv.weight.sum((2, 3)) @ torch.tensor(MEAN)
-    conv.weight *= torch.tensor(SPREAD)[:, None, None]
+    norm.bias.add_(conv.weight.sum((2, 3)) @ torch.tensor(MEAN))
+    conv.weight.mul_(torch.tensor(SPREAD)[:, None, None])
     return encoder
 
 
@@ -80,7 +80,8 @@ def narrowed(whole: Encoder, pictures: Tensor) -> Encoder:
             module.register_forward_hook(watch)
     whole(pictures)
 
-    encoder, rows, columns = Encoder(), {}, {}
+    encoder, columns = Encoder(), {}
+    rows: dict[nn.Conv2d, Tensor] = {}
     for name, part in whole.named_modules():
         if isinstance(part, Block) or part is whole.top:
             *inner, (last, _) = _layers(part)
@@ -91,7 +92,7 @@ def narrowed(whole: Encoder, pictures: Tensor) -> Encoder:
     every = slice(None)
     for (conv, norm), (old, old_norm) in zip(_layers(encoder), _layers(whole), strict=True):
         kernels = old.weight[rows.get(old, every)][:, columns.get(old, every)]
-        conv.weight.copy_(nn.functional.normalize(kernels, dim=(1, 2, 3)))
+        conv.weight.copy_(nn.functional.normalize(kernels.flatten(1)).view_as(kernels))
         spread, mean = seen[old_norm]
         norm.weight.copy_(spread[rows.get(old, every)])
         norm.bias.copy_(mean[rows.get(old, every)])

@@ -45,8 +45,10 @@ CALIBRATIONS = {
 }
 DUPLICATE_SIMILARITY = 0.5
 """The OKS with a better candidate above which a candidate is the same person."""
-SURENESS = 4
+SURENESS = 6
 """The power of its score by which a joint is weighted against the same joint in another tile."""
+CLEAR_SPAN = 80
+"""Somebody who spans fewer pixels of a reduced tile counts for less: a larger one shows more."""
 
 _BODY = 1 + len(PARTS)
 _MIRRORED_POINTS = np.hstack([0, np.add(MIRRORED_PARTS, 1), np.add(MIRRORED_JOINTS, _BODY)])
@@ -69,10 +71,11 @@ def find_people(
     rows = rows[(rows[:, 0] > least) & np.isfinite(rows).all(1)]
     if not len(rows):
         return Poses.empty()
-    found, tiles = _in_frame(rows[np.argsort(-rows[:, 0], kind="stable")], placement)
+    found, tiles = _in_frame(rows, placement)
     seen, outline = _sight(found, placement.frame, calibration)
     alike = pose_similarity(outline, outline, enclose(outline, placement.frame))
-    found = _blend(found, _groups(alike > DUPLICATE_SIMILARITY, tiles, seen.any(1) | guesses))
+    allowed = _best_first(found.scores, np.logical_or(guesses, seen.any(1)))
+    found = _blend(found, _groups(alike > DUPLICATE_SIMILARITY, tiles, allowed))
     seen, outline = _sight(found, placement.frame, calibration)
     scores = np.interp(
         found.scores,
@@ -86,7 +89,7 @@ def find_people(
         joints=found.joints if guesses else _only(found.joints, seen),
         joint_scores=found.joint_scores,
     )
-    return people[seen.any(1) | guesses]
+    return people[_best_first(found.scores, (seen.any(1) | guesses) & (found.scores > least))]
 
 
 def enclose(joints: Floats, frame: Size) -> Floats:
@@ -109,15 +112,22 @@ def _only(joints: Floats, kept: Mask) -> Floats:
     return np.where(kept[..., None], joints, np.nan)
 
 
+def _best_first(scores: Floats, kept: Mask) -> Ints:
+    order = np.argsort(-scores, kind="stable")
+    return order[kept[order]]
+
+
 def _in_frame(rows: Floats, placement: Placement) -> tuple[_Found, Ints]:
     """A runtime's rows in the frame's pixels, and the tile that each came from."""
     points = rows[:, 1 : -len(JOINTS)].reshape(len(rows), -1, 2)
     tiles = placement.tiles_at(points[:, 0])
+    spans = np.ptp(points[:, _BODY:], axis=1).max(1)
+    scores = rows[:, 0] * np.where(tiles > 0, np.clip(spans / CLEAR_SPAN, 0.1, 1), 1)
     points, joint_scores = placement.to_frame(points, tiles), rows[:, -len(JOINTS) :].copy()
     mirrored = placement.is_mirrored(tiles)
     points[mirrored] = points[mirrored][:, _MIRRORED_POINTS]
     joint_scores[mirrored] = joint_scores[mirrored][:, MIRRORED_JOINTS]
-    return _Found(rows[:, 0], points[:, :_BODY], points[:, _BODY:], joint_scores), tiles
+    return _Found(scores, points[:, :_BODY], points[:, _BODY:], joint_scores), tiles
 
 
 def _sight(found: _Found, frame: Size, calibration: Calibration) -> tuple[Mask, Floats]:
@@ -128,25 +138,24 @@ def _sight(found: _Found, frame: Size, calibration: Calibration) -> tuple[Mask, 
     return seen, _only(found.joints, seen | (seen.sum(1, keepdims=True) < _FEWEST_JOINTS))
 
 
-def _groups(same: Mask, tiles: Ints, allowed: Mask) -> Mask:
+def _groups(same: Mask, tiles: Ints, best_first: Ints) -> Mask:
     """(people, candidates): the best candidate left is a person, with its best repeat a tile."""
-    left, groups = allowed.copy(), np.zeros_like(same)
+    groups, left = np.zeros_like(same), best_first
     np.fill_diagonal(same, True)
-    for row in range(len(left)):
-        if left[row]:
-            repeats = np.flatnonzero(left & same[row])
-            groups[row, list({tiles[each]: each for each in repeats[::-1]}.values())] = True
-            left[repeats] = False
+    while len(left):
+        repeats = same[left[0], left]
+        groups[left[0], list({tiles[each]: each for each in left[repeats][::-1]}.values())] = True
+        left = left[~repeats]
     return groups[groups.any(1)]
 
 
 def _blend(found: _Found, groups: Mask) -> _Found:
-    """Each group's best score and its mean pose, in which surer joints count for more."""
+    """Each group's mean pose, in which surer joints count for more. Agreement adds to a score."""
     shares = groups * found.scores
-    weights = shares[..., None] * (found.joint_scores**SURENESS + 1e-9)
+    weights = shares[..., None] * (found.joint_scores**SURENESS + 1e-12)
     weights /= weights.sum(1, keepdims=True)
     return _Found(
-        shares.max(1),
+        np.linalg.norm(shares, axis=1),
         np.tensordot(shares / shares.sum(1, keepdims=True), found.body, 1),
         np.einsum("pcj,cjx->pjx", weights, found.joints),
         (weights * found.joint_scores).sum(1),

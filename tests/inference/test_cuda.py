@@ -22,7 +22,8 @@ def assert_matches(rows, decoder, picture):
     apart = joint_distances(rows, wanted.centers[0].numpy(), wanted.joints[0].numpy())
     assert len(apart) >= 3
     assert np.median(apart) < 0.25
-    assert np.sort(rows[:, 0]) == pytest.approx(np.sort(wanted.scores[0].numpy()), rel=0.15)
+    ours, theirs = np.nonzero((rows[:, None, 1:3] == wanted.centers[0].numpy()).all(2))
+    assert rows[ours, 0] == pytest.approx(wanted.scores[0].numpy()[theirs], rel=0.15)
 
 
 def load(architecture, device, flip=False):

@@ -22,7 +22,7 @@ SIZES = [(400, 300), (200, 320), (400, 300), (300, 300)]
 class Pointer:
     """Finds one person, who fills the part of the canvas that is not black."""
 
-    architecture, device, error = "blaze", "a stand-in", 0.0
+    architecture, device, error = "dla34", "a stand-in", 0.0
 
     def run_all(self, pictures):
         for picture in pictures:

@@ -58,6 +58,13 @@ def test_two_tiles_blend_each_joint_toward_the_surer_one():
     assert moved == pytest.approx(np.where(np.arange(17) == 9, 4, 2), abs=0.05)
 
 
+def test_agreement_raises_a_score_and_a_speck_in_a_small_tile_counts_for_less():
+    alone, speck = row(0.3), row(0.3)
+    speck[1:-17] /= 5
+    assert find(alone, in_small_tile(alone)).scores[0] > find(alone).scores[0]
+    assert find(in_small_tile(speck)).scores[0] < find(speck).scores[0] == find(alone).scores[0]
+
+
 def test_neighbours_are_blended_with_themselves_alone():
     rows = row(0.8, 100), row(0.6, 150)
     people = find(*rows, *map(in_small_tile, rows))

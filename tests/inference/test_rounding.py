@@ -15,7 +15,7 @@ def test_levelling_changes_the_stages_but_not_what_the_backbone_gives():
     before = backbone(picture)
     level_channels(backbone, [picture])
     peaks = stem(picture).abs().amax((0, 2, 3))
-    assert peaks.max() == pytest.approx(peaks.median(), rel=1e-3)
+    assert peaks.max() < 1.001 * peaks.median()
     assert (backbone(picture) - before).norm() < 1e-3 * before.norm()
 
 

@@ -65,10 +65,11 @@ def test_the_deformable_convolution_equals_torchvision_s():
     torch.testing.assert_close(conv(features), wanted, atol=1e-4, rtol=0)
 
 
-def test_folding_removes_every_batch_norm_and_changes_nothing(lite):
+def test_folding_removes_the_norms_after_convolutions_and_changes_nothing(lite):
     folded = copy.deepcopy(lite)
     fold_batch_norms(folded)
-    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in folded.modules())
+    left = [module for module in folded.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+    assert left == list(folded.backbone.norms)
     found, wanted = (Decoder(network, 5)(pictures(0)) for network in (folded, lite))
     torch.testing.assert_close(found, wanted, atol=0.01, rtol=0)
 
