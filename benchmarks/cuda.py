@@ -18,7 +18,7 @@ import torch
 from benchmarks.baseline import AuthorsWay, joint_distances, seeded_network, seeded_picture
 from core.inference.gpu import GpuRuntime
 
-INPUTS = {"blaze": (640, 544), "dla34": (512, 512), "hrnet-w48": (640, 640)}
+INPUTS = {"blaze": (608, 512), "dla34": (512, 512), "hrnet-w48": (640, 640)}
 _WARM_UP = 4
 
 

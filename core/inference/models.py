@@ -7,7 +7,8 @@ from pathlib import Path
 from core.errors import UserError
 from core.inference.catalogue import LITE_GRAPH, MODELS
 from core.inference.estimator import Estimator, ModelChoice
-from core.inference.people import CALIBRATIONS, CLEAR_SPAN, DUPLICATE_SIMILARITY, SURENESS
+from core.inference.merging import MERGING
+from core.inference.people import CALIBRATIONS
 from core.inference.sizing import SIDES
 
 MAX_WEIGHTS_BYTES = 2 * 1024**3
@@ -30,7 +31,7 @@ def fingerprint(choice: ModelChoice) -> str:
     files = [path]
     if (graph := find_graph(path)) is not None:
         files += [graph, graph.with_suffix(".bin")]
-    method: object = (SIDES, CALIBRATIONS, CLEAR_SPAN, DUPLICATE_SIMILARITY, SURENESS)
+    method: object = (SIDES, MERGING, CALIBRATIONS)
     if is_part_model(choice.model):
         from core.dpm.detection import SEARCHES
 

@@ -14,7 +14,7 @@ from core.poses import Floats, Ints
 from core.video.frame import Frame, Picture, Size, resize
 
 SIDES: dict[str, dict[str, tuple[int, ...]]] = {
-    "blaze": {"fast": (384, 160), "balanced": (640, 320, 160), "accurate": (832, 448, 224)},
+    "blaze": {"fast": (400, 168), "balanced": (608, 288, 144), "accurate": (768, 384, 192)},
     "dla34": {"fast": (384,), "balanced": (512,), "accurate": (512,)},
     "hrnet-w32": {"fast": (384,), "balanced": (512,), "accurate": (512,)},
     "hrnet-w48": {"fast": (480,), "balanced": (640,), "accurate": (640,)},

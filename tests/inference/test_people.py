@@ -65,6 +65,14 @@ def test_agreement_raises_a_score_and_a_speck_in_a_small_tile_counts_for_less():
     assert find(in_small_tile(speck)).scores[0] < find(speck).scores[0] == find(alone).scores[0]
 
 
+def test_a_rough_or_back_to_front_repeat_in_another_tile_goes_without_a_trace():
+    best, turned = row(0.8), row(0.5)
+    turned[17:51] = turned[17:51].reshape(17, 2)[list(MIRRORED_JOINTS)].ravel()
+    for repeat in (turned, row(0.5, 128)):
+        np.testing.assert_allclose(find(best, in_small_tile(repeat)).joints, find(best).joints)
+    assert len(find(best, row(0.5, 128))) == 2
+
+
 def test_neighbours_are_blended_with_themselves_alone():
     rows = row(0.8, 100), row(0.6, 150)
     people = find(*rows, *map(in_small_tile, rows))
