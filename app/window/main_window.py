@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.window import icons
+from app.window.advice import Advice
 from app.window.banner import Banner, Offer
 from app.window.desk import Desk
 from app.window.exports import Exports
@@ -31,10 +32,8 @@ from app.window.theme import apply_theme
 from app.window.view_actions import ViewActions
 from app.window.widgets import action, button, column, tool_button
 from app.window.workspace import Workspace
-from core.inference.catalogue import MODELS
 from core.video.streams import is_url
 
-_FOR_CUDA = "dla34"
 _ABOUT = (
     "AdaptivePose tracks people's poses in webcam and recorded video.\n\n"
     "It runs the network of “AdaptivePose: Human Parts as Adaptive Points”. The demo clip is from "
@@ -74,6 +73,7 @@ class MainWindow(QMainWindow):
         desk.opened.connect(self.banner.clear)
         desk.noticed.connect(self._announce)
         desk.changed.connect(self._update)
+        Advice(desk, self.banner, self.preferences, self.workspace.model.use)
         self._update()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -170,14 +170,6 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(
             f"{desk.source_name} \N{EN DASH} AdaptivePose" if working else "AdaptivePose"
         )
-        on_cuda = desk.session and desk.session.device.startswith("CUDA")
-        if on_cuda and desk.choice.model == "lite" and not self.preferences.flag("offered_model"):
-            self.preferences.setValue("offered_model", True)
-            name = MODELS[_FOR_CUDA].label
-            text = f"This computer's GPU can run {name}, a more accurate model."
-            self.banner.say(
-                text, False, (f"Use {name}…", partial(self.workspace.model.use, _FOR_CUDA))
-            )
 
 
 def _spacer() -> QWidget:

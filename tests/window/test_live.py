@@ -11,7 +11,7 @@ from core.errors import UserError
 from core.store.library import live_results
 from core.video.cameras import Camera
 from core.video.live import LiveSource, Patience
-from tests.helpers import FakeEstimator, camera_frames, frame_number
+from tests.helpers import FakeEstimator, camera_frames, fake_camera, frame_number
 from tests.window.driver import answer, joints_of, read_csv
 
 
@@ -44,6 +44,24 @@ def test_a_slow_model_draws_on_the_frame_it_saw_and_the_drops_are_shown(launch):
     fields = app.window.status.fields
     app.wait(lambda: fields["delay"].text() and int(fields["drops"].text().split()[0]) > 5)
     assert int(fields["delay"].text().split()[0]) >= 100
+
+
+def test_fast_is_offered_when_most_frames_drop_but_never_cuts_a_recording(launch, tmp_path):
+    app = launch("0", load=lambda choice: FakeEstimator(delay_s=0.15))
+    app.wait(lambda: "Most frames are being dropped" in app.banner)
+    app.desk.start_recording(tmp_path / "take.mkv")
+    app.window.banner.offer.click()
+    assert "Stop recording" in app.banner
+    assert app.desk.recording and app.desk.choice.quality == "balanced"
+    app.desk.live.finish_recording()
+    app.window.banner.offer.click()
+    assert app.desk.choice.quality == "fast"
+
+
+def test_fast_is_not_offered_for_a_camera_that_is_slow_itself(launch):
+    app = launch("0", camera=lambda: fake_camera(rate=10))
+    watch(app, 25)
+    assert app.banner == ""
 
 
 def test_the_live_csv_agrees_with_what_was_shown(launch, tmp_path):
