@@ -11,7 +11,7 @@ from core.inference import models
 from core.inference.estimator import Estimator, ModelChoice
 from core.pipeline import LiveRun, OnResult, run_clip
 from core.recording import Recording
-from core.store import Store, open_clip_results, open_live_results
+from core.store import Store, open_clip_results, open_live_results, repaired_elsewhere
 from core.tracking import Strangers, Tracker
 from core.video.clip import Clip
 from core.video.live import LiveSource
@@ -29,6 +29,16 @@ def open_results(source: Clip | LiveSource, choice: ModelChoice, threshold: floa
     if isinstance(source, Clip):
         return open_clip_results(source, method)
     return open_live_results(source.name, method)
+
+
+def missing_repairs(clip: Clip, store: Store) -> str | None:
+    """For the command line: where the clip's repairs are, if they are not in these results."""
+    if (path := repaired_elsewhere(store)) is None:
+        return None
+    return (
+        f"{clip.name} was repaired with another model, quality or threshold. "
+        f"For those results, give export the file {path}"
+    )
 
 
 def analyse_clip(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.estimators import Estimators
-from app.runs import analyse_clip, open_results
+from app.runs import analyse_clip, missing_repairs, open_results
 from core.errors import Cancelled, UserError, describe
 from core.export import formats
 from core.export.job import Job as Export
@@ -38,8 +38,8 @@ class Outcome:
     """Why it is no success. A clip that is cut short has a problem, and is written too."""
     frames: int = 0
     people: int = 0
-    notice: str | None = None
-    """From the model, such as why it fell back to the CPU."""
+    notices: tuple[str, ...] = ()
+    """Such as why the model fell back to the CPU."""
 
 
 OnProgress = Callable[[int, int], None]
@@ -80,5 +80,6 @@ def _track(job: Job, on_progress: OnProgress | None, stop: threading.Event | Non
             return Outcome()
         export = Export.of(store, cancel=stop)
         formats.export("csv", export, job.output)
-        notice = estimator.notice if estimator else None
-        return Outcome(True, store.problem, len(export.frames), len(export.labels), notice)
+        from_model = estimator.notice if estimator else None
+        notices = tuple(filter(None, (from_model, missing_repairs(clip, store))))
+        return Outcome(True, store.problem, len(export.frames), len(export.labels), notices)

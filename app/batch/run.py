@@ -29,8 +29,8 @@ def track_one(job: Job, scheduler: str | None) -> int:
             outcome = next(iter(outcomes.values()), Outcome())
         else:
             outcome = run_job(job, lambda done, total: show(completed=done, total=total), stop)
-    if outcome.notice:
-        say(outcome.notice)
+    for notice in outcome.notices:
+        say(notice)
     if outcome.problem:
         raise UserError(_failure(job, outcome))
     if not outcome.written:
@@ -59,7 +59,7 @@ def track_many(
     }
     for receipt in receipts.values():
         receipt.begin()
-    tracked, failed, notices = 0, 0, set()
+    tracked, failed, said = 0, 0, set()
     with stop_on_interrupt() as stop, progress_bar("") as show:
 
         def on_share(share: float) -> None:
@@ -70,9 +70,10 @@ def track_many(
         on_share(0)
         with closing(_start(list(receipts), processes, scheduler, on_share, stop)) as outcomes:
             for job, outcome in outcomes:
-                if outcome.notice and outcome.notice not in notices:
-                    notices.add(outcome.notice)
-                    say(outcome.notice)
+                for notice in outcome.notices:
+                    if notice not in said:
+                        said.add(notice)
+                        say(notice)
                 if outcome.problem:
                     failed += 1
                     say(f"failed: {_failure(job, outcome)}")

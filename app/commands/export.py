@@ -107,7 +107,7 @@ def _check_options(args: argparse.Namespace) -> None:
 
 def _open(source: Path, args: argparse.Namespace, stop: threading.Event) -> Store:
     """The results, after analysing whatever they lack."""
-    from app.runs import analyse_clip, open_results
+    from app.runs import analyse_clip, missing_repairs, open_results
     from core.inference.estimator import Estimator
     from core.store import Store
     from core.video.sources import open_clip
@@ -124,6 +124,8 @@ def _open(source: Path, args: argparse.Namespace, stop: threading.Event) -> Stor
 
     store = open_results(clip, choice, args.threshold)
     try:
+        if notice := missing_repairs(clip, store):
+            say(notice)
         with progress_bar(clip.name) as show:
             show(total=len(clip))
             analyse_clip(

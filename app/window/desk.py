@@ -14,7 +14,7 @@ from app.window.player import Player
 from app.window.results import Results
 from app.window.scenes import TRAIL_S, make_scene
 from app.window.screen import Screen, Shot
-from app.window.sessions import ClipSession, LiveSession, Notice, Session, Setup
+from app.window.sessions import ClipSession, KeptSession, LiveSession, Notice, Session, Setup
 from app.window.worker import Worker
 from core.errors import UserError, describe
 from core.inference.estimator import DEFAULT_THRESHOLD, Estimator, ModelChoice
@@ -91,6 +91,11 @@ class Desk(QObject):
     def recording(self) -> bool:
         return bool(self.live and self.live.recording_to)
 
+    @property
+    def showing_kept(self) -> bool:
+        """Whether the results on show are not those of the chosen model and threshold."""
+        return isinstance(self.session, KeptSession)
+
     def warn(self, text: str) -> None:
         self.noticed.emit(Notice(text))
 
@@ -108,20 +113,22 @@ class Desk(QObject):
     def use_model(self, choice: ModelChoice, threshold: float) -> None:
         """Start on the open source's results for this model. The others are kept.
 
-        Choosing the same again retries an analysis that failed.
+        Choosing the same again retries an analysis that failed, or leaves earlier results.
         """
         same = (choice, threshold) == (self.choice, self.threshold)
-        if same and not (self.session and self.session.failed):
+        if same and not (self.showing_kept or (self.session and self.session.failed)):
             return
         self.choice, self.threshold = choice, threshold
         if self.player.clip:
-            if not same and self.results.bench and self.results.bench.undo_title:
-                text = "Your repairs are kept with the previous model and threshold."
-                self.noticed.emit(Notice(f"{text} Switch back to see them.", warning=False))
             self._begin(self.player.clip)
         elif self.live and not self.opening:
             self.open(self._text)
         self.changed.emit()
+
+    def show_kept(self, results: Path) -> None:
+        """Work on other results of the open clip."""
+        if self.player.clip:
+            self._begin(self.player.clip, results)
 
     def toggle_playing(self) -> None:
         if self.live:
@@ -164,7 +171,7 @@ class Desk(QObject):
         self.opened.emit(text)
         self._begin(source)
 
-    def _begin(self, source: Clip | LiveSource | None) -> None:
+    def _begin(self, source: Clip | LiveSource | None, kept: Path | None = None) -> None:
         previous, previous_live = self.session, self.live
         setup = Setup(
             self.choice, self.threshold, self._estimators, self._poked.emit, self._said.emit
@@ -175,6 +182,8 @@ class Desk(QObject):
         self.frozen, self._live_result = False, None
         if isinstance(source, LiveSource):
             self.session = LiveSession(setup, source, previous_live)
+        elif source is not None and kept:
+            self.session = KeptSession(setup, source, kept)
         else:
             self.session = None if source is None else ClipSession(setup, source)
         self.player.attach(self.session if isinstance(self.session, ClipSession) else None)

@@ -156,6 +156,8 @@ class MainWindow(QMainWindow):
             offer = "Export…", partial(self.exports.export_live_run, notice.live_run)
         elif notice.video:
             offer = "Open the recording", partial(self.desk.open, str(notice.video))
+        elif notice.repaired:
+            offer = "Show those results", partial(self.desk.show_kept, notice.repaired)
         self.banner.say(notice.text, notice.warning, offer)
 
     def _update(self) -> None:

@@ -24,7 +24,7 @@ from core.inference.estimator import Estimator, ModelChoice
 from core.pipeline import LiveRun, Result
 from core.poses import Poses
 from core.recording import Recording
-from core.store import Store
+from core.store import Store, repaired_elsewhere
 from core.video.clip import Clip
 from core.video.frame import Frame
 from core.video.live import LiveSource
@@ -44,6 +44,8 @@ class Notice:
     warning: bool = True
     live_run: Path | None = None
     video: Path | None = None
+    repaired: Path | None = None
+    """Other results of the open clip."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,9 @@ class ClipSession(Session):
     def _work(self, resources: ExitStack) -> None:
         store = resources.enter_context(self._open_results(self.clip))
         self._offer(store)
+        if (repaired := repaired_elsewhere(store)) and not self._stop.is_set():
+            text = "This video has repairs that were made with another model, quality or threshold."
+            self.setup.say(Notice(text, warning=False, repaired=repaired))
         with ExitStack() as loan:
             runs.analyse_clip(
                 self.clip,
@@ -164,6 +169,22 @@ class ClipSession(Session):
         while (left_s := self._resumes_at - time.perf_counter()) > 0:
             if self._stop.wait(left_s):
                 return
+
+
+class KeptSession(ClipSession):
+    """Shows a clip's results by another method, whose model may be gone. It analyses nothing."""
+
+    def __init__(self, setup: Setup, clip: Clip, results: Path) -> None:
+        super().__init__(setup, clip)
+        self._results = results
+
+    def _work(self, resources: ExitStack) -> None:
+        store = resources.enter_context(Store(self._results))
+        if store.read("source", {}).get("identity") != self.clip.identity:
+            raise UserError(f"Those repairs are not of {self.clip.name}")
+        self._offer(store)
+        text = "These are the earlier results. To leave them, choose a model in the Model tab."
+        self.setup.say(Notice(text, warning=False))
 
 
 class LiveSession(Session):

@@ -43,8 +43,9 @@ class StatusBar(QStatusBar):
     def _update(self) -> None:
         desk, model = self._desk, self._desk.choice.model
         pace = desk.screen.pace() if desk.playing else None
+        name = MODELS[model].label if model in MODELS else Path(model).name
         texts = {
-            "model": MODELS[model].label if model in MODELS else Path(model).name,
+            "model": "Earlier results" if desk.showing_kept else name,
             "device": desk.session.device if desk.session else "",
             "rate": f"{pace[0]:.0f} frames/s" if pace else "",
             "delay": f"{1000 * pace[1]:.0f} ms delay" if pace else "",

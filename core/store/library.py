@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from core.errors import UserError
 from core.folders import data_folder
 from core.store.format import to_json
 from core.store.store import Store
@@ -19,11 +21,23 @@ def open_clip_results(clip: Clip, method: dict[str, Any]) -> Store:
 
     ``method`` is everything else that decides the results, such as the model's fingerprint.
     """
-    key = hashlib.sha256(to_json([clip.identity, sorted(method.items())])).hexdigest()[:32]
-    store = Store(data_folder() / "results" / f"{key}.sqlite", create=True)
+    stem = f"{_key(clip.identity)}-{_key(sorted(method.items()))}"
+    store = Store(data_folder() / "results" / f"{stem}.sqlite", create=True)
     source = {"name": str(clip.path), "live": False, "identity": clip.identity}
     _label(store, source=source, method=method, size=list(clip.size), heights=clip.heights)
     return store
+
+
+def repaired_elsewhere(store: Store) -> Path | None:
+    """For a clip's results with no repairs: its newest results by another method that have some."""
+    if store.edits():
+        return None
+    siblings = store.path.parent.glob(f"{_key(store.read('source')['identity'])}-*.sqlite")
+    for path in sorted(set(siblings) - {store.path}, key=lambda path: -path.stat().st_mtime):
+        with suppress(UserError), Store(path) as sibling:
+            if sibling.edits():
+                return path
+    return None
 
 
 def open_live_results(name: str, method: dict[str, Any]) -> Store:
@@ -37,6 +51,10 @@ def open_live_results(name: str, method: dict[str, Any]) -> Store:
 def live_results() -> list[Path]:
     """The results files of cameras and streams, newest first."""
     return sorted((data_folder() / "live").absolute().glob("*.sqlite"), reverse=True)
+
+
+def _key(value: Any) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()[:24]
 
 
 def _label(store: Store, **documents: Any) -> None:

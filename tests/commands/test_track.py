@@ -15,8 +15,10 @@ import pytest
 from app.batch.job import Job, Outcome, run_job
 from app.cli import main
 from app.commands import COMMANDS
+from app.runs import open_results
+from core.analysis.workbench import Workbench
 from core.errors import UserError
-from core.inference.estimator import ModelChoice
+from core.inference.estimator import DEFAULT_THRESHOLD, ModelChoice
 from core.video import sources
 from core.video.file import VideoFile
 from core.video.live import LiveSource
@@ -312,3 +314,17 @@ assert not {"torch", "PySide6"} & set(sys.modules)
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert any(row["track_id"] for row in rows_of(tmp_path / "demo.csv"))
+
+
+def test_repairs_made_with_other_settings_are_pointed_out(track, tmp_path, capsys):
+    video, other = write_video(tmp_path / "a.mp4", 10), write_video(tmp_path / "b.mp4", 11)
+    track(video, "--quality", "accurate")
+    assert track(video)[2] == ""
+    with open_results(open_clip(video), ModelChoice(quality="accurate"), DEFAULT_THRESHOLD) as kept:
+        Workbench(kept).rename(1, "Runner")
+    assert str(kept.path) in track(video)[2]
+    assert main(["export", str(video), "--list"]) == 0
+    assert str(kept.path) in capsys.readouterr().err
+    assert main(["export", str(kept.path), "--list"]) == 0
+    assert "Runner" in capsys.readouterr().out
+    assert track(video, "--quality", "accurate")[2] == track(other)[2] == ""

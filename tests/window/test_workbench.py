@@ -213,3 +213,24 @@ def test_a_cancelled_export_leaves_nothing(app, tmp_path, monkeypatch):
     dialog.reject()
     app.wait(lambda: app.window.exports.dialog is None)
     assert (list(tmp_path.iterdir()), app.banner) == ([], "")
+
+
+def test_repairs_can_be_shown_after_the_weights_have_changed(app, launch, video, monkeypatch):
+    app.results.edit(lambda bench: bench.swap(1, 2, 20))
+    app.window.close()
+    monkeypatch.setattr("core.inference.models.fingerprint", lambda choice: "newer weights")
+    later = launch(video)
+    later.wait_until_analysed()
+    assert "has repairs" in later.banner
+    assert left_to_right(later, 20) == [1, 2]
+
+    later.window.banner.offer.click()
+    later.wait_until_analysed()
+    assert left_to_right(later, 20) == [2, 1]
+    assert later.window.status.fields["model"].text() == "Earlier results"
+    later.results.edit(lambda bench: bench.swap(1, 2, 40))
+    assert left_to_right(later, 40) == [1, 2]
+
+    later.workspace.model.use("lite")
+    later.wait_until_analysed()
+    assert left_to_right(later, 20) == [1, 2]
