@@ -87,6 +87,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _train_network(pictures: list[LabelledPicture], args: argparse.Namespace) -> None:
+    # Huge pages spare a step on Linux most of its page faults. Torch reads this once.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     import torch
 
     from core.training.loop import Run
