@@ -1,7 +1,5 @@
 """The command line: pick a command, run it, and turn a user's mistake into one line."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import io

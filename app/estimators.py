@@ -1,7 +1,5 @@
 """Loaded models, kept from one source to the next."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

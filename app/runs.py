@@ -1,7 +1,5 @@
 """Joins model, tracker and store to the pipeline, in the same way for every command."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from dataclasses import asdict
@@ -15,6 +13,8 @@ from core.store import Store, open_clip_results, open_live_results, repaired_els
 from core.tracking import Strangers, Tracker
 from core.video.clip import Clip
 from core.video.live import LiveSource
+lazy from trackers import create_tracker
+lazy from trackers.linking import link_tracks
 
 
 def method_of(choice: ModelChoice, threshold: float) -> dict[str, Any]:
@@ -70,13 +70,9 @@ def _threshold(store: Store) -> float:
 
 
 def _tracker(store: Store) -> Tracker:
-    from trackers import create_tracker
-
     return create_tracker(_threshold(store), live=store.live)
 
 
 def _link(recording: Recording) -> dict[str, Any]:
-    from trackers.linking import link_tracks
-
     links = link_tracks(recording)
     return {"ids": links.ids.tolist(), "doubtful": [asdict(join) for join in links.doubtful]}

@@ -1,13 +1,14 @@
 """Progress, messages and Ctrl-C for commands that run a long time."""
 
-from __future__ import annotations
-
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+lazy from rich import progress
+lazy from rich.console import Console
 
 
 def say(message: str) -> None:
@@ -29,9 +30,6 @@ def progress_bar(description: str) -> Iterator[Callable[..., None]]:
     if not sys.stderr.isatty():
         yield lambda **_: None
         return
-    from rich import progress
-    from rich.console import Console
-
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -4,8 +4,6 @@ python -m benchmarks.endurance actions [--count 2000] [--seed 0]
 python -m benchmarks.endurance live [--minutes 30]
 """
 
-from __future__ import annotations
-
 import argparse
 import faulthandler
 import gc

@@ -6,8 +6,6 @@ Five people walk at 30 frames/s, with jitter, unseen joints and left-right flips
 in a fresh process that opens the results file, so its time and memory are all that a user pays.
 """
 
-from __future__ import annotations
-
 import argparse
 import shutil
 import tempfile

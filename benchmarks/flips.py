@@ -8,8 +8,6 @@ joint counts as wrong if it is more than 5% of the body's size from where it was
 flips are not labelled, so on videos mending one of those counts as spoiling.
 """
 
-from __future__ import annotations
-
 import argparse
 import itertools
 from collections.abc import Callable, Iterator, Sequence

@@ -24,7 +24,7 @@ class Sequence:
     size: Size
 
     @classmethod
-    def read(cls, folder: Path) -> "Sequence":
+    def read(cls, folder: Path) -> Sequence:
         """The sequence in a folder."""
         parser = configparser.ConfigParser()
         try:

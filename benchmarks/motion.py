@@ -1,7 +1,5 @@
 """People who walk by formula, so that every angle and speed is known."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

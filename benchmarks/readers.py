@@ -6,8 +6,6 @@
 COCO results and MP4 are read back in the tests, by pycocotools and FFmpeg.
 """
 
-from __future__ import annotations
-
 import tempfile
 from dataclasses import replace
 from pathlib import Path

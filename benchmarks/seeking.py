@@ -6,8 +6,6 @@ Without videos it makes H.264 from the demo clip, with B-frames, at about 10 Mbi
 a key frame every 30 frames (as phones write) and every 250 (x264's default).
 """
 
-from __future__ import annotations
-
 import argparse
 import itertools
 import os
@@ -83,9 +81,9 @@ def _make(folder: Path, minutes: float, height: int, gop: int) -> Path:
         options = {"preset": "veryfast", "g": str(gop), "sc_threshold": "0"}
         stream = container.add_stream("libx264", RATE, options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
-        stream.bit_rate = round(10e6 * (height / 1080) ** 2)
-        stream.thread_type = "FRAME"
+        stream.cctx.width, stream.cctx.height = size
+        stream.cctx.bit_rate = round(10e6 * (height / 1080) ** 2)
+        stream.cctx.thread_type = "FRAME"
         packets = []
         demo = open_clip(DEMO)
         frames = itertools.chain.from_iterable(demo.frames() for _ in itertools.count())

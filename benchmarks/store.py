@@ -6,8 +6,6 @@ Five people at 30 frames/s are written as the pipeline writes them. Then a fresh
 file, checks it, reads every frame and builds the view that the window shows.
 """
 
-from __future__ import annotations
-
 import argparse
 import tempfile
 import time

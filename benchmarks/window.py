@@ -4,8 +4,6 @@ Run it on a desktop or under ``xvfb-run -s "-screen 0 1920x1080x24"``. With no d
 offscreen platform, which leaves out the copy to the screen.
 """
 
-from __future__ import annotations
-
 import argparse
 import random
 import shutil

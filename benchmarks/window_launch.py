@@ -1,7 +1,5 @@
 """Runs the real command line, and prints a word as each thing appears. See benchmarks.window."""
 
-from __future__ import annotations
-
 import sys
 
 from PySide6.QtCore import QEvent, QObject, QTimer

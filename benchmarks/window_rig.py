@@ -1,7 +1,5 @@
 """Drives the real window from a script."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import sys
@@ -105,7 +103,7 @@ def write_demo(path: Path, size: Size, frames: int, key_every: int = 60) -> Path
         options = {"preset": "veryfast", "g": str(key_every), "sc_threshold": "0"}
         stream = container.add_stream("libx264", 30, options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
+        stream.cctx.width, stream.cctx.height = size
         for frame in itertools.islice(repeated, frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.render(size), "bgr24")))
         container.mux(stream.encode(None))

@@ -1,7 +1,5 @@
 """Source -> estimator -> tracker -> store, for the window and the command line alike."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque
@@ -109,7 +107,7 @@ def _finish(clip: Clip, store: Store, link: Callable[[Recording], Any] | None) -
     store.write("outcome", {"problem": clip.problem or (damage if lost else None)})
 
 
-def _read_ahead(frames: Generator[Frame, None, None]) -> Generator[Frame, None, None]:
+def _read_ahead(frames: Generator[Frame]) -> Generator[Frame]:
     """Decode a few frames ahead on another thread, while the model works on this one."""
 
     def read() -> Frame | None:

@@ -1,7 +1,5 @@
 """The one pose type, which flows from the estimator through the tracker to the store."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any

@@ -1,7 +1,5 @@
 """The poses of a whole video, as columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Retakes the pictures in docs/images, from the demo clip: ``python -m docs.screenshots``."""
 
-from __future__ import annotations
-
 import argparse
 from functools import partial
 from pathlib import Path

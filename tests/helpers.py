@@ -63,10 +63,10 @@ def write_video(
     stamps = range(frames) if times is None else [round(t * 1000) for t in times]
     with av.open(f"file:{path}", "w", container_options=muxer_options or {}) as container:
         stream = container.add_stream(codec, rate, options or {})
-        stream.width, stream.height = size
-        stream.pix_fmt = pixels
-        stream.thread_count = 1
-        stream.time_base = stream.codec_context.time_base = tick
+        stream.cctx.width, stream.cctx.height = size
+        stream.cctx.pix_fmt = pixels
+        stream.cctx.thread_count = 1
+        stream.time_base = stream.cctx.time_base = tick
         if prepare:
             prepare(stream)
         if sound_s:

@@ -43,12 +43,12 @@ class Candidates:
     """Log-odds against the two being different people."""
 
     @classmethod
-    def likely(cls, parts: Iterable[tuple[Ints, Ints, Floats]]) -> "Candidates":
+    def likely(cls, parts: Iterable[tuple[Ints, Ints, Floats]]) -> Candidates:
         """Those of the parts whose odds are better than even."""
         kept = ([column[part[2] > 0] for column in part] for part in parts)
         return cls(*map(np.concatenate, zip(*kept, strict=True)))
 
-    def __add__(self, other: "Candidates") -> "Candidates":
+    def __add__(self, other: Candidates) -> Candidates:
         return self.likely([(each.earlier, each.later, each.odds) for each in (self, other)])
 
 

@@ -10,6 +10,7 @@ from importlib import import_module
 from zipfile import BadZipFile
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
 
 from core.errors import UserError
 from core.inference.estimator import DEFAULT_THRESHOLD
@@ -246,8 +247,6 @@ def assign(odds: Floats) -> tuple[Ints, Ints]:
     rows, columns = np.nonzero(odds > 0)
     if len(set(rows.tolist())) == len(set(columns.tolist())) == len(rows):
         return rows, columns
-    from scipy.optimize import linear_sum_assignment  # Slow to import, and one person needs none.
-
     rows, columns = linear_sum_assignment(np.maximum(odds, 0), maximize=True)
     kept = odds[rows, columns] > 0
     return rows[kept], columns[kept]

@@ -1,7 +1,5 @@
 """One clip to one CSV, wherever it runs."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """Tracks a camera or a stream with no window, until the user stops it."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

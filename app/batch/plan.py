@@ -1,7 +1,5 @@
 """Which clips a batch has, what their CSVs are called, and which of them are finished."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import json
@@ -118,7 +116,7 @@ class Receipt:
     def _read(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._file.read_bytes()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return {}
 
 

@@ -1,7 +1,5 @@
 """Runs one clip or many, and tells the user how it went."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Where jobs run: in this process, in several on this machine, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import logging
 import multiprocessing
 import os
@@ -20,7 +18,7 @@ from app.batch.job import Job, Outcome, run_job
 from core.errors import UserError, describe
 from core.inference.devices import cuda_count
 
-Outcomes = Generator[tuple[Job, Outcome], None, None]
+Outcomes = Generator[tuple[Job, Outcome]]
 """In the order that the jobs end."""
 
 OnShare = Callable[[float], None]

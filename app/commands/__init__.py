@@ -1,6 +1,6 @@
 """One module a command, each with ``add_arguments(parser)`` and ``run(args) -> int``.
 
-Heavy imports (torch, Qt, scipy, OpenVINO) belong inside ``run``, so that ``--help`` is quick.
+Heavy imports (torch, Qt, scipy, OpenVINO) are ``lazy``, so that ``--help`` is quick.
 """
 
 from typing import NamedTuple

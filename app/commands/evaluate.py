@@ -1,20 +1,25 @@
 """``eval``: a model's COCO scores on labelled pictures."""
 
-from __future__ import annotations
-
 import argparse
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from app.commands import options
 from app.terminal import counted, progress_bar, say
 from core.errors import UserError
-
-if TYPE_CHECKING:
-    from core.poses import Poses
-    from core.training.annotations import LabelledPicture
+lazy from core.atomic import atomic
+lazy from core.dpm.estimator import DpmEstimator
+lazy from core.inference.models import find_file, is_part_model
+lazy from core.inference.network_estimator import NetworkEstimator
+lazy from core.poses import Poses
+lazy from core.training.annotations import (
+    LabelledPicture,
+    person_categories,
+    read_annotations,
+    read_json,
+)
+lazy from core.training.evaluation import coco_results, predict, predict_at_scales, score
 
 _ZOOMS = (0.75, 1.0, 1.5)
 _MOST_BOXES = 100
@@ -41,11 +46,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from core.atomic import atomic
-    from core.inference.models import is_part_model
-    from core.training.annotations import person_categories, read_annotations, read_json
-    from core.training.evaluation import coco_results, score
-
     kind = "bbox" if is_part_model(args.model) else "keypoints"
     pictures = read_annotations(args.annotations, args.images)
     _check(args, pictures, kind)
@@ -86,11 +86,6 @@ def _check(args: argparse.Namespace, pictures: list[LabelledPicture], kind: str)
 def _predict(
     args: argparse.Namespace, pictures: list[LabelledPicture], kind: str
 ) -> tuple[list[Poses], str]:
-    from core.dpm.estimator import DpmEstimator
-    from core.inference.models import find_file
-    from core.inference.network_estimator import NetworkEstimator
-    from core.training.evaluation import predict, predict_at_scales
-
     choice = options.model_choice(args)
     zooms = (1.0,) if args.multi_scale is None else args.multi_scale or _ZOOMS
     with progress_bar("Scoring") as update:

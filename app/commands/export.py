@@ -1,26 +1,32 @@
 """``export``: a video's results, with the window's edits and settings, in any format."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import threading
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from app.commands import options
 from app.terminal import counted, progress_bar, say, stop_on_interrupt
 from core.analysis.settings import Settings
 from core.errors import Cancelled, UserError
 from core.export.formats import FORMATS, check_output, export
-
-if TYPE_CHECKING:
-    from core.analysis.view import Analysis
-    from core.export.job import Job
-    from core.store import Store
-    from core.video.frame import Frame, Picture
+lazy from app.runs import analyse_clip, missing_repairs, open_results
+lazy from app.window.overlay import Layers
+lazy from app.window.scenes import Look, overlay_painter
+lazy from app.window.startup import start_qt
+lazy from core.analysis import measures
+lazy from core.analysis.edits import END
+lazy from core.analysis.measures import ANGLE_JOINTS, require_joints
+lazy from core.analysis.view import Analysis
+lazy from core.analysis.workbench import Workbench
+lazy from core.export.job import Job
+lazy from core.inference import models
+lazy from core.inference.estimator import Estimator
+lazy from core.store import Store
+lazy from core.video.frame import Frame, Picture
+lazy from core.video.sources import clip_path, is_live, open_clip
 
 _LAYERS = ("skeleton", "labels", "centers", "parts", "boxes", "angles", "trails")
 _HALF_A_MICROSECOND = 5e-7
@@ -62,8 +68,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from core.video.sources import clip_path, is_live
-
     if is_live(args.source):
         raise UserError("export reads files: use track for a camera or a stream")
     source = clip_path(args.source)
@@ -107,20 +111,13 @@ def _check_options(args: argparse.Namespace) -> None:
 
 def _open(source: Path, args: argparse.Namespace, stop: threading.Event) -> Store:
     """The results, after analysing whatever they lack."""
-    from app.runs import analyse_clip, missing_repairs, open_results
-    from core.inference.estimator import Estimator
-    from core.store import Store
-    from core.video.sources import open_clip
-
     if source.suffix.lower() == ".sqlite":
         return Store(source)
     clip, choice = open_clip(source, stop), options.model_choice(args)
 
     def get_estimator() -> Estimator:
-        from core.inference.models import load_estimator
-
         say(f"{clip.name} has no finished results with this model and threshold: analysing it")
-        return load_estimator(choice)
+        return models.load_estimator(choice)
 
     store = open_results(clip, choice, args.threshold)
     try:
@@ -140,11 +137,6 @@ def _open(source: Path, args: argparse.Namespace, stop: threading.Event) -> Stor
 
 
 def _job(store: Store, args: argparse.Namespace, stop: threading.Event) -> Job:
-    from core.analysis import measures
-    from core.analysis.edits import END
-    from core.analysis.workbench import Workbench
-    from core.export.job import Job
-
     analysis = Workbench(store).analysis
     analysis = analysis.with_settings(_settings(args, analysis.settings))
     people = args.person and [id_ for who in args.person for id_ in _find(analysis, who)]
@@ -209,13 +201,7 @@ def _write(job: Job, args: argparse.Namespace) -> None:
 
 
 def _painter(job: Job, args: argparse.Namespace) -> Callable[[Frame], Picture]:
-    from app.window.startup import start_qt
-    from core.analysis.measures import ANGLE_JOINTS, require_joints
-
     start_qt(display=False)
-    from app.window.overlay import Layers
-    from app.window.scenes import Look, overlay_painter
-
     look = Look(Layers(**{name: name in args.draw for name in _LAYERS}) if args.draw else Layers())
     if args.angles:
         known = {name.removesuffix("_angle"): name for name in ANGLE_JOINTS}

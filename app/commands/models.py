@@ -1,11 +1,11 @@
 """``models``: what is installed, downloads, and the device in use."""
 
-from __future__ import annotations
-
 import argparse
 
 from app.terminal import progress_bar
 from core.inference.catalogue import MODELS
+lazy from core.inference.devices import cuda_count
+lazy from core.inference.downloads import download
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from core.inference.devices import cuda_count
-
     for name in args.download:
         _download(name)
     for model in MODELS.values():
@@ -35,7 +33,5 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _download(name: str) -> None:
-    from core.inference.downloads import download
-
     with progress_bar(f"Downloading {MODELS[name].label}") as update:
         download(name, lambda done, total: update(completed=done, total=total))

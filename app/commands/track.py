@@ -1,13 +1,16 @@
 """``track``: videos, or a live source, to CSV with no display."""
 
-from __future__ import annotations
-
 import argparse
 import itertools
 from pathlib import Path
 
 from app.commands import options
 from core.errors import UserError
+lazy from app.batch.job import Job
+lazy from app.batch.live import track_live
+lazy from app.batch.plan import find_clips, videos_under
+lazy from app.batch.run import track_many, track_one
+lazy from core.video.sources import clip_path, is_live, open_live
 
 _LONGEST_S = 7 * 24 * 3600
 
@@ -49,8 +52,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from core.video.sources import is_live
-
     if not any(map(is_live, args.sources)):
         if args.record or args.duration:
             raise UserError("--record and --duration are for cameras and streams, not for files")
@@ -61,11 +62,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _track_files(args: argparse.Namespace) -> int:
-    from app.batch.job import Job
-    from app.batch.plan import find_clips, videos_under
-    from app.batch.run import track_many, track_one
-    from core.video.sources import clip_path
-
     paths = [clip_path(source) for source in args.sources]
     choice = options.model_choice(args)
     entries = find_clips(paths)
@@ -84,9 +80,6 @@ def _track_files(args: argparse.Namespace) -> int:
 
 
 def _track_live(args: argparse.Namespace) -> int:
-    from app.batch.live import track_live
-    from core.video.sources import open_live
-
     if args.output and not _is_folder(args.output):
         output = Path(args.output)
     else:

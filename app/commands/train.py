@@ -1,7 +1,5 @@
 """The ``train`` command."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import os
@@ -9,18 +7,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import torch
+lazy from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
+lazy from torch import distributed
 
 from app.commands.options import device, positive
 from core.errors import UserError
 from core.training.annotations import LabelledPicture, read_annotations
 from core.training.recipe import RECIPES, Recipe
-
-if TYPE_CHECKING:
-    import torch
-
-    from core.network.model import AdaptivePose
-    from core.training.loop import Run
+lazy from core.dpm.training import train_dpm
+lazy from core.inference.models import find_file
+lazy from core.network.head import Switches
+lazy from core.network.model import ARCHITECTURES, AdaptivePose
+lazy from core.training.history import COUNTERS
+lazy from core.training.loop import WEIGHTS, Run, Standing
+lazy from core.training.start import from_pretrained, from_weights
 
 NETWORK_SETTINGS = ("minutes", "epochs", "recipe", "batch", "size", "learning_rate", "compile")
 SWITCHES = {
@@ -75,8 +83,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     pictures = [p for path in args.annotations for p in read_annotations(path, args.images)]
     if args.model == "dpm":
-        from core.dpm.training import train_dpm
-
         for option in NETWORK_SETTINGS:
             if getattr(args, option):
                 raise UserError(f"--{option.replace('_', '-')} does not apply to --model dpm")
@@ -89,10 +95,6 @@ def run(args: argparse.Namespace) -> int:
 def _train_network(pictures: list[LabelledPicture], args: argparse.Namespace) -> None:
     # Huge pages spare a step on Linux most of its page faults. Torch reads this once.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    import torch
-
-    from core.training.loop import Run
-
     torch.manual_seed(args.seed)
     torch.backends.cudnn.benchmark = True
     torch.set_flush_denormal(True)
@@ -107,17 +109,6 @@ def _train_network(pictures: list[LabelledPicture], args: argparse.Namespace) ->
 
 
 def _show(training: Run, minutes: float | None) -> None:
-    from rich.progress import (
-        BarColumn,
-        Progress,
-        TaskProgressColumn,
-        TextColumn,
-        TimeRemainingColumn,
-    )
-
-    from core.training.history import COUNTERS
-    from core.training.loop import WEIGHTS, Standing
-
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
     with Progress(*columns, TimeRemainingColumn(), disable=training.rank > 0) as bar:
         task = bar.add_task("Warming up", total=1)
@@ -134,11 +125,6 @@ def _show(training: Run, minutes: float | None) -> None:
 
 
 def _network(args: argparse.Namespace) -> AdaptivePose:
-    from core.inference.models import find_file
-    from core.network.head import Switches
-    from core.network.model import ARCHITECTURES, AdaptivePose
-    from core.training.start import from_pretrained, from_weights
-
     parts = args.part_perception
     switches = Switches(
         parts, parts and args.field_adaptation, parts and args.two_hop, args.auxiliary_heatmap
@@ -171,9 +157,6 @@ def _recipe(args: argparse.Namespace, architecture: str, cuda: bool) -> Recipe:
 @contextmanager
 def _process(name: str) -> Iterator[torch.device]:
     """This process's device, having joined the other processes if torchrun started it."""
-    import torch
-    from torch import distributed
-
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     where = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)

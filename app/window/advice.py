@@ -1,7 +1,5 @@
 """Offers the model or the quality that suits this computer better than the one in use."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

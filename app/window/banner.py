@@ -1,7 +1,5 @@
 """A strip for what the user should know, which never stops them working."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt

@@ -1,7 +1,5 @@
 """The window's state: the open source, the model, and the models that the views watch."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from functools import partial

@@ -1,12 +1,11 @@
 """Asks before fetching a published model, then shows the progress."""
 
-from __future__ import annotations
-
 from PySide6.QtWidgets import QWidget
 
 from app.window.task_dialog import TaskDialog
 from app.window.widgets import column, label
 from core.inference.catalogue import Model
+lazy from core.inference.downloads import download
 
 
 class DownloadDialog(TaskDialog):
@@ -23,8 +22,6 @@ class DownloadDialog(TaskDialog):
         self.run(self._download)
 
     def _download(self) -> None:
-        from core.inference.downloads import download
-
         download(self._model.name, self._report, self.cancel)
 
     def _report(self, received: int, total: int | None) -> None:

@@ -1,7 +1,5 @@
 """The choice of format, people and range, and the export itself."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Exporting the open source or an earlier live run, and asking about a live run on the way out."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import partial
 from pathlib import Path

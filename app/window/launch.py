@@ -1,7 +1,5 @@
 """Runs the window until it is closed."""
 
-from __future__ import annotations
-
 import signal
 import sys
 from types import TracebackType

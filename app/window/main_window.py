@@ -1,7 +1,5 @@
 """Puts the parts together, with their menus."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

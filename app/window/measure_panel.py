@@ -1,7 +1,5 @@
 """Scale, slow motion and filters."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker

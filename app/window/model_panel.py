@@ -1,7 +1,5 @@
 """The choice of model, its quality and the threshold."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

@@ -3,8 +3,6 @@
 Nothing here needs a widget or a display, and any thread may draw on an image of its own.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The list of people, with the repairs for the chosen one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QSize, Qt

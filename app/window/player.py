@@ -1,7 +1,5 @@
 """Playing, stepping and seeking in a clip."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The curves, on the timeline's time axis. Importing this loads pyqtgraph."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,10 +1,7 @@
 """One measure of the chosen person over time, with its reading at the playhead."""
 
-from __future__ import annotations
-
 import importlib
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QEvent
@@ -17,9 +14,7 @@ from app.window.worker import Worker
 from core.analysis import measures
 from core.analysis.measures import Series
 from core.analysis.view import Analysis
-
-if TYPE_CHECKING:
-    from app.window.plot import Plot
+lazy from app.window.plot import Plot
 
 
 def _families(names: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
@@ -100,8 +95,6 @@ class PlotPanel(Panel):
     def _show(self, series: list[Series]) -> None:
         self.series = series
         if self.plot is None and series:
-            from app.window.plot import Plot
-
             self.plot = Plot()
             self.plot.sought.connect(self._desk.player.seek_time)
             self._layout.takeAt(1)

@@ -1,7 +1,5 @@
 """The repairs, as actions on the chosen person at the playhead or over the marked range."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """The open source's results, as the views see them."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

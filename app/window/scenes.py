@@ -1,7 +1,5 @@
 """From analysed poses to what the overlay draws, for the window and for exported video alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 

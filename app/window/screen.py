@@ -1,7 +1,5 @@
 """What is on show, and how smoothly it gets there."""
 
-from __future__ import annotations
-
 import statistics
 import time
 from collections import deque

@@ -1,7 +1,5 @@
 """The thread that runs the pipeline for one source with one model. Nothing here knows of Qt."""
 
-from __future__ import annotations
-
 import threading
 import time
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """Opening files, cameras and streams, and recording."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What the window shows while there is no picture."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt

@@ -1,6 +1,4 @@
-"""Starts Qt, or says what stops it and how to put that right. Import this before any Qt module."""
-
-from __future__ import annotations
+"""Starts Qt, or says what stops it and how to put that right."""
 
 import ctypes
 import importlib
@@ -8,13 +6,11 @@ import importlib.util
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from PySide6.QtCore import QLibraryInfo, QMessageLogContext, QtMsgType, qInstallMessageHandler
+lazy from PySide6.QtWidgets import QApplication
 
 from core.errors import UserError
-
-if TYPE_CHECKING:
-    from PySide6.QtCore import QMessageLogContext, QtMsgType
-    from PySide6.QtWidgets import QApplication
 
 _DEBIAN_PACKAGES = (
     "libegl1 libgl1 libfontconfig1 libdbus-1-3 libglib2.0-0 libxkbcommon-x11-0 libxcb-cursor0 "
@@ -32,9 +28,6 @@ def start_qt(*, display: bool) -> QApplication:
         importlib.import_module("PySide6.QtWidgets")
     except ImportError as error:
         raise _missing_library(error) from error
-    from PySide6.QtCore import qInstallMessageHandler
-    from PySide6.QtWidgets import QApplication
-
     running = QApplication.instance()
     if isinstance(running, QApplication):
         return running
@@ -64,8 +57,6 @@ def _check_opencv() -> None:
 
 
 def _check_display() -> None:
-    from PySide6.QtCore import QLibraryInfo
-
     if os.environ.get("QT_QPA_PLATFORM", "xcb") != "xcb" or os.environ.get("WAYLAND_DISPLAY"):
         return
     if not os.environ.get("DISPLAY"):

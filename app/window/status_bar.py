@@ -1,7 +1,5 @@
 """Model, device, frames/s, delay and drops."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from PySide6.QtCore import QTimer

@@ -1,7 +1,5 @@
 """A dialog that runs one long task, with progress and cancel."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from threading import Event
 

@@ -1,7 +1,5 @@
 """A ruler with the analysed range, and a lane for each person."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The play controls and the timeline under the video."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

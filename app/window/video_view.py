@@ -1,7 +1,5 @@
 """The picture with its overlay, and what the mouse does on it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Switches for the overlay's layers, the mirror and the theme."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Small makers for the controls that the panels share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QObject, QSize, Qt

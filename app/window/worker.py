@@ -1,16 +1,12 @@
 """Work that is kept off the window's thread."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
 from core.errors import Cancelled, UserError, describe
-
-T = TypeVar("T")
 
 
 class Worker(QObject):
@@ -33,7 +29,7 @@ class Worker(QObject):
     def busy(self) -> bool:
         return bool(self._wanted)
 
-    def submit(self, work: Callable[[], T], done: Callable[[T], object] | None = None) -> None:
+    def submit[T](self, work: Callable[[], T], done: Callable[[T], object] | None = None) -> None:
         if self._closed:
             return
         self._wanted = {f: then for f, then in self._wanted.items() if not f.cancel()}

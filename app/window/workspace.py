@@ -1,7 +1,5 @@
 """The video with its controls, plot and side panels."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from PySide6.QtCore import QPoint, QPointF, Qt

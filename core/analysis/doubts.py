@@ -1,7 +1,5 @@
 """The moments at which an identity is most likely to be wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

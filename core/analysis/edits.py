@@ -4,8 +4,6 @@ An edit names a person by one of their raw rows and never by the ID on show, bec
 change when more of the video has been analysed and linked.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, get_args
 
@@ -115,14 +113,14 @@ def to_record(edit: Edit) -> dict[str, Any]:
 def from_record(record: dict[str, Any]) -> Edit:
     """The reverse of ``to_record``. Raises KeyError, TypeError or ValueError on anything else."""
     kind = _KINDS[record["kind"]]
-    return kind(*(_READERS[str(field.type)](record.get(field.name)) for field in fields(kind)))
+    return kind(*(_READERS[field.type](record.get(field.name)) for field in fields(kind)))
 
 
-_READERS: dict[str, Any] = {
-    "Anchor": lambda value: Anchor(*map(int, value)),
-    "Anchor | None": lambda value: value and Anchor(*map(int, value)),
-    "tuple[Stretch, ...]": lambda value: tuple(Stretch(*map(int, each)) for each in value or ()),
-    "int": int,
-    "str": str,
-    "float | None": lambda value: None if value is None else float(value),
+_READERS: dict[object, Any] = {
+    Anchor: lambda value: Anchor(*map(int, value)),
+    Anchor | None: lambda value: value and Anchor(*map(int, value)),
+    tuple[Stretch, ...]: lambda value: tuple(Stretch(*map(int, each)) for each in value or ()),
+    int: int,
+    str: str,
+    float | None: lambda value: None if value is None else float(value),
 }

@@ -1,7 +1,5 @@
 """Finished poses, with where each value came from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum

@@ -10,8 +10,6 @@ a right stretch between two wrong ones looks like a flip. So each stretch that t
 is then put to the tests of ``_Proposal``, and where there is doubt the model's word stands.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,7 +83,7 @@ class _Proposal:
     def convincing(self) -> list[slice]:
         """The negated stretches that can hardly be anything but flips."""
         edges = np.flatnonzero(np.diff(self.signs, prepend=1, append=1)).tolist()
-        stretches = map(slice, edges[::2], edges[1::2])
+        stretches = map(slice, edges[::2], edges[1::2], strict=True)
         return [
             each
             for each in stretches

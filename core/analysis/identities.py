@@ -1,7 +1,5 @@
 """Who each raw row belongs to, after the offline links and the user's edits."""
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -84,7 +82,7 @@ class Identities:
         frames = sorted({anchor.frame for edit in edits for anchor in kinds.anchors(edit)})
         spans = (span(row_frames, frame, frame) for frame in frames)
         rows = np.array([row for each in spans for row in range(each.start, each.stop)], int)
-        found = map(Anchor, row_frames[rows].tolist(), raw_ids[rows].tolist())
+        found = map(Anchor, row_frames[rows].tolist(), raw_ids[rows].tolist(), strict=True)
         places = {anchor: place for place, anchor in enumerate(found)}
         labels = Labels.unedited(row_frames[rows], self._linked_ids[rows])
 

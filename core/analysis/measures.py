@@ -4,8 +4,6 @@ All are measured in the picture's plane. They equal the body's own only for moti
 camera that stands still, and metres hold only at the distance where the scale was taken.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What the overlay, the plots and the exports read."""
 
-from __future__ import annotations
-
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator, Sequence

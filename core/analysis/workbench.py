@@ -1,7 +1,5 @@
 """The state that a user builds up on one recording: edits with undo and redo, and settings."""
 
-from __future__ import annotations
-
 import math
 import threading
 from dataclasses import asdict, replace

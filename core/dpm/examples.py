@@ -1,7 +1,5 @@
 """Training examples: the best placement on each person, and the worst mistakes elsewhere."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 

@@ -4,6 +4,8 @@ Arrays whose first axis has length 2 hold the model and then its mirror image. A
 row of three integers: that index, and the row and column of the root's top left corner.
 """
 
+import math
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -119,7 +121,7 @@ class Match:
         shifts[mirrored, :, 1] *= -1
         stretch = -np.stack([shifts, shifts**2], axis=-1)
         pieces = (root, parts, stretch, np.ones((len(placements), 1), np.float32))
-        return np.hstack([p.reshape(len(p), np.prod(p.shape[1:])) for p in pieces])
+        return np.hstack([p.reshape(len(p), math.prod(p.shape[1:])) for p in pieces])
 
     def _resting_corners(self, placements: Ints) -> Ints:
         return 2 * placements[:, None, 1:] + self._matcher.anchors[placements[:, 0]]

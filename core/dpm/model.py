@@ -1,7 +1,5 @@
 """The learned numbers of a deformable part model, and its file."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
@@ -110,7 +108,7 @@ def _holds_model(path: Path) -> bool:
     try:
         with safe_open(path, "numpy") as file:
             return bool(file.metadata() == _FORMAT)
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         return False
 
 

@@ -1,17 +1,13 @@
 """The table of formats, and the one way to write any of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
 
 from core.atomic import atomic
 from core.errors import UserError, needs_joints
-
-if TYPE_CHECKING:
-    from core.export.job import Job
+lazy from core.export.job import Job
+lazy from core.video.sources import CLIP_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -88,8 +84,6 @@ def export(name: str, job: Job, output: Path) -> None:
 
 def check_output(name: str, output: Path, *sources: Path | None) -> None:
     """Refuse a place that cannot be written, or where writing would destroy something else."""
-    from core.video.sources import CLIP_SUFFIXES
-
     kind, exists = FORMATS[name], output.exists()
     if not output.parent.is_dir():
         raise UserError(f"Cannot write {output}: there is no folder {output.parent}")

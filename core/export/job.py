@@ -1,7 +1,5 @@
 """What to export, and the walk over it that the formats share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property

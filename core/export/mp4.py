@@ -1,7 +1,5 @@
 """H.264 video with the overlay drawn in, and the source's own timestamps and sound."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from fractions import Fraction
@@ -69,10 +67,10 @@ def _add_stream(output: OutputContainer, clip: Clip) -> av.VideoStream:
     # Without B-frames, packets are stored in the order shown, and each keeps its own duration.
     stream = output.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20", "bf": "0"})
     assert isinstance(stream, av.VideoStream)
-    stream.width, stream.height = (side + side % 2 for side in clip.size)
-    stream.pix_fmt, stream.colorspace = "yuv420p", _BT_601
-    stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
-    stream.thread_type = "AUTO"
+    stream.cctx.width, stream.cctx.height = (side + side % 2 for side in clip.size)
+    stream.cctx.pix_fmt, stream.cctx.colorspace = "yuv420p", _BT_601
+    stream.time_base = stream.cctx.time_base = Fraction(1, _TICKS_PER_S)
+    stream.cctx.thread_type = "AUTO"
     return stream
 
 

@@ -1,7 +1,5 @@
 """Carries a video's sound over to an exported range of it, in step with the picture."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -32,11 +30,11 @@ class Sound:
         self._input, self._output = open_file(video.path), output
         self._packets: Iterator[av.Packet] = iter(())
         self._written_s = 0.0
-        tracks = [track for track in self._input.streams.audio if track.codec_context]
+        tracks = [track for track in self._input.streams.audio if track.cctx]
         if tracks:
             best = self._input.streams.best("audio")
             self._track = next((track for track in tracks if track is best), tracks[0])
-            self._layout = "mono" if self._track.channels == 1 else "stereo"
+            self._layout = "mono" if self._track.cctx.channels == 1 else "stereo"
             stream = output.add_stream("aac", _SAMPLE_RATE, layout=self._layout)
             assert isinstance(stream, av.AudioStream)
             stamp = np.nan_to_num(video.index.packets["pts"][video.index.shown_as == 0][0])

@@ -10,6 +10,7 @@ from urllib.request import urlopen
 from core.errors import UserError
 from core.inference.catalogue import MODELS
 from core.inference.models import MAX_WEIGHTS_BYTES
+lazy from core.network.checkpoints import load_network
 
 Progress = Callable[[int, int | None], None]
 """Told the bytes so far, and the total if the server gives one."""
@@ -61,8 +62,6 @@ def _fetch(url: str, path: Path, progress: Progress, cancel: Event) -> bool:
 
 
 def _check(path: Path, name: str) -> None:
-    from core.network.checkpoints import load_network
-
     try:
         architecture = load_network(path).architecture
     except UserError as error:

@@ -11,6 +11,8 @@ from core.folders import cache_folder
 from core.inference.models import digest, find_graph
 from core.inference.openvino_quietly import CORE, ov
 from core.inference.sizing import SIDES
+lazy from core.inference.conversion import convert
+lazy from core.network.checkpoints import load_network
 
 _KEPT_GRAPHS = 6
 _HERE = Path(__file__).parent
@@ -23,9 +25,6 @@ def load_graph(path: Path) -> ov.Model:
     cached = cache_folder() / "graphs" / _cache_name(path) / "graph.xml"
     with suppress(UserError):
         return read_graph(cached)
-    from core.inference.conversion import convert
-    from core.network.checkpoints import load_network
-
     graph = convert(load_network(path))
     with suppress(OSError, RuntimeError):  # A full or read-only cache only costs time.
         _keep(graph, cached)

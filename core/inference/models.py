@@ -10,6 +10,10 @@ from core.inference.estimator import Estimator, ModelChoice
 from core.inference.merging import MERGING
 from core.inference.people import CALIBRATIONS
 from core.inference.sizing import SIDES
+lazy from core.dpm.detection import SEARCHES
+lazy from core.dpm.estimator import DpmEstimator
+lazy from core.dpm.model import find_weights
+lazy from core.inference.network_estimator import NetworkEstimator
 
 MAX_WEIGHTS_BYTES = 2 * 1024**3
 
@@ -17,11 +21,7 @@ MAX_WEIGHTS_BYTES = 2 * 1024**3
 def load_estimator(choice: ModelChoice) -> Estimator:
     """Load a model, which may take seconds. A missing or unfit file is a ``UserError``."""
     if is_part_model(choice.model):
-        from core.dpm.estimator import DpmEstimator
-
         return DpmEstimator(choice)
-    from core.inference.network_estimator import NetworkEstimator
-
     return NetworkEstimator(find_file(choice.model), choice)
 
 
@@ -33,8 +33,6 @@ def fingerprint(choice: ModelChoice) -> str:
         files += [graph, graph.with_suffix(".bin")]
     method: object = (SIDES, MERGING, CALIBRATIONS)
     if is_part_model(choice.model):
-        from core.dpm.detection import SEARCHES
-
         method = SEARCHES
     settings = (choice.quality, choice.max_people, method)
     return hashlib.sha256(repr(([*map(digest, files)], settings)).encode()).hexdigest()[:32]
@@ -44,8 +42,6 @@ def is_part_model(model: str) -> bool:
     """Whether ``--model`` means a deformable part model, which finds boxes and no joints."""
     if model in MODELS:
         return model == "dpm"
-    from core.dpm.model import find_weights
-
     return find_weights(str(find_file(model))) is not None
 
 

@@ -12,6 +12,8 @@ from core.inference.runtime import DeviceError, Runtime
 from core.inference.sizing import Placement, candidates, place
 from core.poses import Floats, Poses
 from core.video.frame import Frame, Picture
+lazy from core.inference.cpu import CpuRuntime
+lazy from core.inference.graphs import architecture_of, load_graph
 
 
 class NetworkEstimator:
@@ -77,9 +79,6 @@ class NetworkEstimator:
     def _load(self, device: str) -> Runtime:
         people = self._choice.max_people
         if device == "cpu" or self._path.suffix == ".xml":
-            from core.inference.cpu import CpuRuntime
-            from core.inference.graphs import architecture_of, load_graph
-
             graph = load_graph(self._path)
             return CpuRuntime(graph, candidates(architecture_of(graph), people), self._flip)
         try:

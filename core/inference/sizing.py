@@ -1,7 +1,5 @@
 """Fitting a frame to a network's input, and taking points back to the frame."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Only the center map is computed everywhere. The second hop and the joint heatmap
 cells that the caller keeps, and give the same numbers there as dense maps would.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

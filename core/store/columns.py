@@ -1,7 +1,5 @@
 """A recording in memory that grows at its end without being copied each time."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from core.poses import Poses

@@ -1,7 +1,5 @@
 """The layout of a results file. Any change to it needs a new ``VERSION`` and a migration."""
 
-from __future__ import annotations
-
 import json
 import struct
 import zlib

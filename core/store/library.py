@@ -1,7 +1,5 @@
 """Which results file belongs to which source, in the user's data folder."""
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 from contextlib import suppress

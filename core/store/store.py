@@ -1,7 +1,5 @@
 """One results file."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 import threading

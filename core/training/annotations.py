@@ -1,7 +1,5 @@
 """Reading COCO-format annotation files, checked once, here."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A whole training set as tensors, so that a GPU can cut its own crops and never waits for data."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

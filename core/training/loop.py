@@ -1,7 +1,5 @@
 """A training run: its budget, its checkpoint, and resuming from it."""
 
-from __future__ import annotations
-
 import math
 import pickle
 import time

@@ -1,7 +1,5 @@
 """This computer's cameras, through OpenCV."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
@@ -53,7 +51,7 @@ def list_cameras() -> list[Camera]:
         return []
     try:
         devices = av.device.enumerate_input_devices(_BACK_ENDS[sys.platform][1])
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         return []
     names = [device.description for device in devices if "video" in device.media_types]
     return [Camera(*each) for each in enumerate(names) if not each[1].startswith("Capture screen")]
@@ -75,7 +73,7 @@ def open_camera(number: int) -> LiveSource:
     return LiveSource(name, partial(_frames, number, name))
 
 
-def _frames(number: int, name: str) -> Generator[Frame, None, None]:
+def _frames(number: int, name: str) -> Generator[Frame]:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     back_end = _BACK_ENDS[sys.platform][0] if sys.platform in _BACK_ENDS else cv2.CAP_ANY
     capture = cv2.VideoCapture(number, back_end)

@@ -1,7 +1,5 @@
 """What recorded sources have in common: numbered frames that can be read in any order."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from pathlib import Path
@@ -46,7 +44,7 @@ class Clip(ABC):
     """Each frame's own, for stills that do not all have the height of ``size``."""
 
     @abstractmethod
-    def frames(self, start: int = 0) -> Generator[Frame, None, None]:
+    def frames(self, start: int = 0) -> Generator[Frame]:
         """The frames from ``start`` on, less any damaged ones. Any thread may have a read open."""
 
     @abstractmethod

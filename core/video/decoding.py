@@ -1,7 +1,5 @@
 """From FFmpeg's containers and frames to upright ``Frame``s, for files and streams alike."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable, Iterator
@@ -32,9 +30,7 @@ _MOST_SCALERS = 8
 def open_file(path: Path) -> InputContainer:
     """A file's container, or a ``UserError`` that says why not."""
     try:
-        return av.open(
-            f"file:{path}", metadata_errors="replace", options={"max_pixels": str(MOST_PIXELS)}
-        )
+        return av.open(f"file:{path}", options={"max_pixels": str(MOST_PIXELS)})
     except (FileNotFoundError, PermissionError) as error:
         raise UserError(f"{path}: {error.strerror}") from error
     except av.FFmpegError as error:
@@ -50,12 +46,12 @@ def video_stream(container: InputContainer, name: str, threads: int = 1) -> av.V
         raise UserError(f"{name} has {'sound but ' if container.streams.audio else ''}no video")
     best = container.streams.best("video")
     stream = next((s for s in streams if s is best), streams[0])
-    if stream.codec_context is None:
+    if stream.cctx is None:
         raise UserError(f"{name} is in a video format that cannot be decoded")
-    check_size((stream.width, stream.height), name)
-    stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
-    stream.thread_type = "AUTO"
-    stream.thread_count = threads
+    check_size((stream.cctx.width, stream.cctx.height), name)
+    stream.cctx.options = {"max_pixels": str(MOST_PIXELS)}
+    stream.cctx.thread_type = "AUTO"
+    stream.cctx.thread_count = threads
     return stream
 
 
@@ -63,14 +59,14 @@ def packets(container: InputContainer, *streams: av.VideoStream) -> Iterator[av.
     """Packets of some streams, or of all, from here to the end or to unreadable data."""
     try:
         yield from (packet for packet in container.demux(*streams) if packet.size)
-    except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears late.
+    except av.FFmpegError, IndexError:  # PyAV raises IndexError for a stream that appears late.
         return
 
 
 def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame]:
     """The frames that a packet releases, and none if it is damaged. ``None`` drains the rest."""
     try:
-        return stream.codec_context.decode(packet)
+        return stream.cctx.decode(packet)
     except av.FFmpegError:
         return []
 
@@ -81,7 +77,7 @@ class Presenter:
     def __init__(self, stream: av.VideoStream, first: av.VideoFrame, name: str) -> None:
         self._stored = (first.width, first.height)
         self._aspect = float(stream.sample_aspect_ratio or 1)
-        self._transposed, self._flip = _orientation(first, stream.codec_context.name)
+        self._transposed, self._flip = _orientation(first, stream.cctx.name)
         self.size = self._shown_size(first)
         check_size(self.size, name)
 

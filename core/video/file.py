@@ -1,7 +1,5 @@
 """Video files, with exact frame numbers and true timestamps."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -43,7 +41,7 @@ class VideoFile(Clip):
             self.frame_bytes = sum(plane.buffer_size for plane in first[1].planes)
         self.size = self._presenter.size
 
-    def frames(self, start: int = 0) -> Generator[Frame, None, None]:
+    def frames(self, start: int = 0) -> Generator[Frame]:
         if start >= len(self):
             return
         self._require_unchanged()

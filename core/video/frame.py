@@ -1,7 +1,5 @@
 """One picture of a source, with its place in time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Signs of loss in a container's own framing, which FFmpeg steps over without an error."""
 
-from __future__ import annotations
-
 import os
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A video file's table of contents, made by reading it rather than by trusting its header."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import os
@@ -92,9 +90,9 @@ def _scan(path: Path, stop: threading.Event) -> VideoIndex:
             raise UserError(f"{path} has more than the limit of {MOST_FRAMES:,} frames")
         tick = float(stream.time_base or 0)
         usual_step = 1 / float(stream.guessed_rate or DEFAULT_FRAME_RATE)
-        reordered = stream.has_b_frames and container.format.name in _DECODING_ORDER_FORMATS
-        interlaced = stream.codec_context.field_order > _PROGRESSIVE
-        plain_h264 = stream.codec_context.name == "h264" and not interlaced
+        reordered = stream.cctx.has_b_frames and container.format.name in _DECODING_ORDER_FORMATS
+        interlaced = stream.cctx.field_order > _PROGRESSIVE
+        plain_h264 = stream.cctx.name == "h264" and not interlaced
         problem = shortfall(path, container, stream, listing)
 
     order = None if reordered or listing.restarts else _order_by_stamps(path, table, stop)
@@ -160,7 +158,7 @@ def _order_by_decoding(
     """The packets in the order that their frames leave the decoder, until ``stop`` is set."""
     with open_file(path) as container:
         stream = video_stream(container, str(path), threads=1 if most or headers_only else 0)
-        stream.codec_context.options |= {"skip_loop_filter": "all", "ec": "0"}
+        stream.cctx.options |= {"skip_loop_filter": "all", "ec": "0"}
         source = itertools.takewhile(lambda _: not stop.is_set(), packets(container, stream))
         fed = map(_shortened, source) if headers_only else source
         numbered = itertools.starmap(_numbered, enumerate(fed))

@@ -1,7 +1,5 @@
 """A file's packets, and the signs among them that some of its frames are lost."""
 
-from __future__ import annotations
-
 import itertools
 import threading
 from collections.abc import Iterator
@@ -54,7 +52,7 @@ def list_packets(
     ends: dict[int, int] = {}
     tail: list[av.Packet] = []
     needs_tail = container.format.name in _FORMATS_WITHOUT_A_LENGTH
-    is_vp8 = stream.codec_context.name == "vp8"
+    is_vp8 = stream.cctx.name == "vp8"
 
     def rows() -> Iterator[tuple[object, ...]]:
         for p in packets(container):
@@ -85,7 +83,7 @@ def _ends_inside_a_frame(
     """Whether the decoder runs out of data in the last of the packets from a key frame on."""
     if not tail:
         return False
-    stream.codec_context.options |= {"skip_loop_filter": "all"}
+    stream.cctx.options |= {"skip_loop_filter": "all"}
     for number, packet in enumerate(tail):
         packet.pts = number
     wanted = itertools.takewhile(lambda _: not stop.is_set(), [*tail, None])

@@ -1,7 +1,5 @@
 """Cameras and streams: the newest frame wins, and a lost connection is made again."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -13,7 +11,7 @@ from core.video.clip import Clip
 from core.video.decoding import fitted
 from core.video.frame import Frame, Size
 
-Connect = Callable[[], Generator[Frame, None, None]]
+Connect = Callable[[], Generator[Frame]]
 """Opens a device and yields its frames as they come, with times on any steady clock.
 
 It raises ``UserError`` to say why it cannot, and ``Ended`` if there will never be more.
@@ -159,7 +157,7 @@ def wait_until(moment: float) -> None:
 def looping(clip: Clip) -> LiveSource:
     """A clip that plays for ever at its own speed, as a stand-in for a camera."""
 
-    def connect() -> Generator[Frame, None, None]:
+    def connect() -> Generator[Frame]:
         start = time.perf_counter()
         while True:
             for frame in clip.frames():

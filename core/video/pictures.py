@@ -1,7 +1,5 @@
 """A picture, or a folder of pictures, as a clip."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import re
@@ -69,7 +67,7 @@ class Pictures(Clip):
         if None in sizes:
             self.problem = f"{self._files[sizes.index(None)].name} in {self.name} is damaged"
 
-    def frames(self, start: int = 0) -> Generator[Frame, None, None]:
+    def frames(self, start: int = 0) -> Generator[Frame]:
         yield from filter(None, map(self._read, range(start, len(self))))
 
     def reader(self) -> Pictures:
@@ -124,6 +122,6 @@ def _size_of(file: Path) -> Size | None:
         raise UserError(f"{file} is over the limit of {MOST_PIXELS // 10**6} megapixels") from error
     except PermissionError:
         raise
-    except (OSError, ValueError, SyntaxError):
+    except OSError, ValueError, SyntaxError:
         return None
     return (height, width) if orientation in _SIDEWAYS else (width, height)

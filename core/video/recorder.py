@@ -1,7 +1,5 @@
 """Writing live frames to a video file, each with its own timestamp."""
 
-from __future__ import annotations
-
 import queue
 import threading
 from fractions import Fraction
@@ -91,8 +89,8 @@ def _add_stream(container: av.container.OutputContainer, frame: Frame) -> av.Vid
     options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "20", "g": "30"}
     stream = container.add_stream("libx264", 30, options)
     assert isinstance(stream, av.VideoStream)
-    stream.width, stream.height = frame.size
-    stream.pix_fmt = "yuv444p" if any(side % 2 for side in frame.size) else "yuv420p"
-    stream.time_base = stream.codec_context.time_base = _TIME_BASE
-    stream.colorspace = 6  # BT.601, which the conversion uses and players would not guess.
+    stream.cctx.width, stream.cctx.height = frame.size
+    stream.cctx.pix_fmt = "yuv444p" if any(side % 2 for side in frame.size) else "yuv420p"
+    stream.time_base = stream.cctx.time_base = _TIME_BASE
+    stream.cctx.colorspace = 6  # BT.601, which the conversion uses and players would not guess.
     return stream

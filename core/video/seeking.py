@@ -1,7 +1,5 @@
 """Decoding a file from any frame on."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
@@ -13,7 +11,7 @@ import numpy as np
 from core.video.decoding import decode, open_file, packets, video_stream
 from core.video.index import NOT_SHOWN, VideoIndex
 
-Decoded = Generator[tuple[int, av.VideoFrame], None, None]
+Decoded = Generator[tuple[int, av.VideoFrame]]
 """Frame numbers with their frames."""
 
 
@@ -92,7 +90,7 @@ class Decoder:
                 continue
             try:
                 self._container.seek(int(stamp), stream=self.stream)
-            except (av.FFmpegError, OverflowError):
+            except av.FFmpegError, OverflowError:
                 continue
             following = packets(self._container, self.stream)
             for packet in following:
@@ -118,9 +116,9 @@ class Decoder:
             skipped = 0 <= number < self.wanted_from
             if skipped:
                 self.passed_over = max(self.passed_over, int(number))
-            self.stream.codec_context.skip_frame = "NONREF" if skipped else "DEFAULT"
+            self.stream.cctx.skip_frame = "NONREF" if skipped else "DEFAULT"
             yield packet
 
 
 def _decode_strictly(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame]:
-    return stream.codec_context.decode(packet)
+    return stream.cctx.decode(packet)

@@ -1,7 +1,5 @@
 """From what the user typed to a source."""
 
-from __future__ import annotations
-
 import threading
 from pathlib import Path
 

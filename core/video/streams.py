@@ -1,7 +1,5 @@
 """Network streams, through FFmpeg."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import time
@@ -48,9 +46,9 @@ def open_stream(url: str) -> LiveSource:
     return LiveSource(name, partial(_frames, url, name), _PATIENCE)
 
 
-def _frames(url: str, name: str) -> Generator[Frame, None, None]:
+def _frames(url: str, name: str) -> Generator[Frame]:
     try:
-        container = av.open(url, options=_OPTIONS, timeout=_TIMEOUTS_S, metadata_errors="replace")
+        container = av.open(url, options=_OPTIONS, timeout=_TIMEOUTS_S)
     except av.FFmpegError as error:
         reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
         raise UserError(f"{name} cannot be opened: {reason}") from None  # FFmpeg quotes the URL.

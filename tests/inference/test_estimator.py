@@ -105,7 +105,7 @@ def test_a_damaged_cache_is_made_again(converted, home, monkeypatch):
     shutil.copytree(converted.parent / "cache", home / "cache")
     (cached,) = home.glob("cache/graphs/*/graph.xml")
     graph = graphs.read_graph(cached)
-    monkeypatch.setattr(conversion, "convert", lambda _: graph)
+    monkeypatch.setattr(graphs, "convert", lambda _: graph)
     os.truncate(cached.with_suffix(".bin"), 1000)
     with pytest.raises(UserError, match="damaged"):
         graphs.read_graph(cached)

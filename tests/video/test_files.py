@@ -1,4 +1,3 @@
-import gc
 import io
 import os
 import random
@@ -217,7 +216,7 @@ def test_rotation_tags_are_obeyed(tmp_path, degrees, mirrored):
 @pytest.mark.parametrize("degrees", [0, 90])
 def test_pixels_are_made_square(tmp_path, degrees):
     def prepare(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+        stream.cctx.sample_aspect_ratio = Fraction(3, 2)
         stream.set_display_rotation(degrees)
 
     clip = open_clip(write_video(tmp_path / "v.mp4", 2, prepare=prepare))
@@ -317,8 +316,8 @@ def test_png_frames_with_a_colour_profile_are_read_upright(tmp_path, degrees):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     with av.open(str(tmp_path / "v.mov"), "w") as container:
         stream = container.add_stream("png", 30)
-        stream.width, stream.height = SIZE[::-1] if degrees % 180 else SIZE
-        stream.pix_fmt = "rgb24"
+        stream.cctx.width, stream.cctx.height = SIZE[::-1] if degrees % 180 else SIZE
+        stream.cctx.pix_fmt = "rgb24"
         stream.set_display_rotation(degrees)
         for number in range(6):
             picture, saved = np.rot90(numbered_picture(number), -degrees // 90), io.BytesIO()
@@ -454,15 +453,6 @@ def test_a_sound_track_that_appears_midway_through_a_broadcast_is_passed_over(tm
         assert not container.streams.audio
     numbers = [*range(250), *range(30), *range(250)]
     assert shown(open_clip(path).frames()) == list(enumerate(numbers))
-
-
-def test_decoding_loses_no_references_to_none(tmp_path):
-    """Python 3.11 aborts when they run out, as they do with PyAV 19.2 in a long video."""
-    clip = open_clip(write_video(tmp_path / "v.mp4", 200))
-    gc.collect()
-    before = sys.getrefcount(None)
-    assert sum(1 for _ in clip.frames()) == 200
-    assert sys.getrefcount(None) > before - 200
 
 
 @pytest.mark.parametrize("name", ["v.avi", "v.mkv", "v.mov"])
