@@ -10,7 +10,7 @@ import torch
 
 from benchmarks.baseline import seeded_network, seeded_picture
 from core.errors import UserError
-from core.inference import conversion, gpu, graphs
+from core.inference import gpu, graphs
 from core.inference.cpu import CpuRuntime
 from core.inference.estimator import ModelChoice
 from core.inference.models import fingerprint, load_estimator
@@ -35,7 +35,7 @@ def converted(tmp_path_factory):
 @pytest.fixture
 def weights(converted, home, monkeypatch):
     monkeypatch.setenv("ADAPTIVEPOSE_HOME", str(converted.parent))
-    monkeypatch.delattr(conversion, "convert")
+    monkeypatch.delattr(graphs, "convert")
     return converted
 
 
