@@ -33,6 +33,9 @@ RECENT_S = 10.0
 _GIVE_WAY_S = 0.3
 """Long enough to span the pause between two seeks of somebody who is scrubbing."""
 
+_WARM_AFTER, _WARM_IF_LEFT = 10, 200
+"""A first preview takes seconds, so rehearse one after some frames, if this many are left."""
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -129,6 +132,8 @@ class ClipSession(Session):
         self.clip = clip
         self._arrivals: deque[float] = deque(maxlen=60)
         self._resumes_at = 0.0
+        self._previewing = threading.Lock()
+        self._rehearser = ThreadPoolExecutor(1, "rehearsal")
 
     @property
     def rate(self) -> float:
@@ -142,7 +147,7 @@ class ClipSession(Session):
 
     def preview(self, frame: Frame) -> Poses:
         """The people of a frame that the analysis has not reached, with no IDs. This blocks."""
-        with self.setup.estimators.borrow(self.setup.choice) as estimator:
+        with self._previewing, self.setup.estimators.borrow(self.setup.choice) as estimator:
             poses = estimator.estimate(frame)
         return poses[poses.scores >= self.setup.threshold]
 
@@ -152,7 +157,7 @@ class ClipSession(Session):
         if (repaired := repaired_elsewhere(store)) and not self._stop.is_set():
             text = "This video has repairs that were made with another model, quality or threshold."
             self.setup.say(Notice(text, warning=False, repaired=repaired))
-        with ExitStack() as loan:
+        with self._rehearser, ExitStack() as loan:
             runs.analyse_clip(
                 self.clip,
                 store,
@@ -164,6 +169,9 @@ class ClipSession(Session):
 
     def _between_frames(self, result: Result) -> None:
         self._arrivals.append(result.captured_at)
+        left = len(self.clip) - result.frame.index
+        if len(self._arrivals) == _WARM_AFTER and left >= _WARM_IF_LEFT:
+            self._rehearser.submit(self.preview, result.frame)
         while (left_s := self._resumes_at - time.perf_counter()) > 0:
             if self._stop.wait(left_s):
                 return

@@ -285,3 +285,17 @@ def test_the_theme_and_the_layers_are_remembered(launch):
     assert (theme.current(), second.desk.screen.look.layers.parts) == (theme.LIGHT, False)
     second.window.view.set_theme("dark")
     assert pixels(second.window.grab().toImage()).mean() < 60
+
+
+def test_a_long_video_has_a_model_ready_before_the_first_seek_ahead(launch, tmp_path):
+    loaded = []
+
+    def load(choice):
+        loaded.append(FakeEstimator(delay_s=0.05))
+        return loaded[-1]
+
+    app = launch(write_video(tmp_path / "long.mp4", 250, SIZE), load=load)
+    app.wait(lambda: len(loaded) == 2 and loaded[1].seen)
+    app.seek(249)
+    assert len(app.shot.scene.poses) == 2
+    assert (len(loaded), loaded[1].seen[-1]) == (2, 249)
