@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import av
@@ -15,6 +15,7 @@ from core.video.decoding import Presenter
 from core.video.frame import Frame
 from core.video.index import NOT_SHOWN, index_of
 from core.video.seeking import Decoded, Decoder
+from core.video.version import FileVersion
 
 CACHE_BYTES = 256_000_000
 """The decoded frames that one reader may keep."""
@@ -29,7 +30,7 @@ class VideoFile(Clip):
 
     def __init__(self, path: Path, stop: threading.Event | None = None) -> None:
         self.path = path.absolute()
-        self._version = _version_of(self.path)
+        self._version = FileVersion(self.path)
         self.index = index_of(self.path, stop or threading.Event())
         self.times, self.identity = self.index.times, self.index.identity
         self.problem = f"{self.name} {self.index.problem}" if self.index.problem else None
@@ -44,7 +45,7 @@ class VideoFile(Clip):
     def frames(self, start: int = 0) -> Generator[Frame]:
         if start >= len(self):
             return
-        self._require_unchanged()
+        self._version.require_unchanged()
         threads = min(max(cv2.getNumThreads() // 2, 1), 8)  # The model needs the other cores.
         with (
             closing(Decoder(self.path, self.index, threads)) as decoder,
@@ -52,7 +53,7 @@ class VideoFile(Clip):
         ):
             for number, decoded in run:
                 if number >= start:
-                    self._require_unchanged()
+                    self._version.require_unchanged()
                     yield self.present(number, decoded)
 
     def reader(self) -> VideoReader:
@@ -61,17 +62,6 @@ class VideoFile(Clip):
     def present(self, number: int, decoded: av.VideoFrame) -> Frame:
         """The ``Frame`` for one of this file's decoded frames."""
         return self._presenter.frame(decoded, number, float(self.times[number]))
-
-    def _require_unchanged(self) -> None:
-        """Other content must not pass for ``identity``. A move harms no read that has begun."""
-        with suppress(FileNotFoundError):
-            if _version_of(self.path) != self._version:
-                raise UserError(f"{self.name} has changed since it was opened: open it again")
-
-
-def _version_of(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
 
 
 class VideoReader:

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image
 from core.errors import Cancelled, UserError
 from core.video.clip import DEFAULT_FRAME_RATE, Clip, Passing
 from core.video.frame import MOST_PIXELS, Frame, Picture, Size, check_size, resize
+from core.video.version import FileVersion
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 
@@ -46,6 +47,7 @@ class Pictures(Clip):
     ) -> None:
         self.path = path.absolute()
         self._files = [file.absolute() for file in files]
+        self._versions = [FileVersion(file) for file in self._files]
         digest = hashlib.sha256()
         sizes = []
         for file in self._files:
@@ -94,7 +96,9 @@ class Pictures(Clip):
     def _decode(self, index: int, how: int) -> Picture | None:
         if not self._readable[index]:
             return None
-        picture = cv2.imdecode(np.fromfile(self._files[index], np.uint8), how)
+        data = np.fromfile(self._files[index], np.uint8)
+        self._versions[index].require_unchanged()
+        picture = cv2.imdecode(data, how)
         return None if picture is None else np.asarray(picture, np.uint8)
 
     def _continuous(self) -> bool:

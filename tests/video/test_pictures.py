@@ -87,3 +87,12 @@ def test_a_huge_picture_is_refused_from_its_header(tmp_path, side):
     (tmp_path / "p.png").write_bytes(data)
     with pytest.raises(UserError, match="limit"):
         open_clip(tmp_path / "p.png")
+
+
+def test_a_picture_that_is_edited_while_its_folder_is_open_is_refused(tmp_path):
+    paths = [save(tmp_path / f"{number}.png", numbered_picture(number)) for number in range(3)]
+    clip = open_clip(tmp_path)
+    save(paths[1], numbered_picture(7, (120, 300)))
+    assert frame_number(clip.frame(0).picture()) == 0
+    with pytest.raises(UserError, match=r"1\.png has changed since it was opened"):
+        list(clip.frames())
