@@ -1,10 +1,10 @@
-"""Times us beside the peers on the CPU: ``python -m benchmarks.speed [track] [memory] [dla]``.
+"""Times us beside the peers: ``python -m benchmarks.speed [track] [memory] [dla]``.
 
 ``track`` and ``memory`` time whole processes, from launch to exit, each in a new home folder.
 The peer is Ultralytics YOLO26n-pose. It runs in an environment of its own (``--peer PYTHON``) with
 ultralytics, lap, openvino and nncf, and a torch that still has ``torch.jit.trace``, such as 2.11.
 Unless ``--peer-weights`` are given its weights are random, so its tracker has nobody to follow.
-The window is timed by ``benchmarks.window``, and CUDA by ``benchmarks.cuda``.
+The window is timed by ``benchmarks.window``, and the CUDA runtime alone by ``benchmarks.cuda``.
 """
 
 import argparse
@@ -48,9 +48,10 @@ def track(args: argparse.Namespace, folder: Path) -> None:
         accuracy[name] = _average_precision(args.annotations, model)
     if args.peer:
         peer = [args.peer, "-m", "benchmarks.speed_peer"]
-        _run([*peer, "prepare", video, folder, args.peer_weights])
+        _run([*peer, "prepare", video, folder, args.peer_weights, args.device])
         for name, file in _PEERS.items():
-            commands[name] = [*peer, "track", folder / file, video, folder / "peer.csv"]
+            if (model_file := folder / file).exists():
+                commands[name] = [*peer, "track", model_file, video, folder / "y.csv", args.device]
         print(f"The peer's weights: {args.peer_weights} (a .yaml means random weights)")
     rounds = [{name: _run(line) for name, line in commands.items()} for _ in range(args.rounds)]
     print(f"\n{frames} frames to CSV, the median of {args.rounds} runs in turn\n")
@@ -105,7 +106,7 @@ def _video(given: Path | None, path: Path, size: tuple[int, int], frames: int) -
 
 
 def _model(args: argparse.Namespace) -> list[str]:
-    return ["--model", args.model, "--device", "cpu"]
+    return ["--model", args.model, "--device", args.device]
 
 
 def _ours(*arguments: str | Path) -> Command:
@@ -144,6 +145,7 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=900, help="of the repeated demo")
     parser.add_argument("--annotations", type=Path, help="a COCO file, for AP beside each speed")
     parser.add_argument("--model", default="lite")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--qualities", nargs="+", default=["fast", "balanced", "accurate"])
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()

@@ -1,7 +1,7 @@
 """Ultralytics YOLO26n-pose, run by ``benchmarks.speed`` in the peer's own environment.
 
-prepare VIDEO FOLDER WEIGHTS    writes yolo.pt and its OpenVINO exports
-track MODEL VIDEO CSV           tracks with the default settings
+prepare VIDEO FOLDER WEIGHTS DEVICE    writes yolo.pt and, for the CPU, its OpenVINO exports
+track MODEL VIDEO CSV DEVICE           tracks with the default settings
 """
 
 import csv
@@ -20,7 +20,7 @@ _EXPORT_SIZE = (384, 640)
 """What ``track`` itself makes of a 720p frame."""
 
 
-def prepare(video: str, folder: str, weights: str) -> None:
+def prepare(video: str, folder: str, weights: str, device: str) -> None:
     """With a .yaml for ``weights`` they are random, and batch norm is fitted to keep them alive."""
     import torch
 
@@ -36,6 +36,8 @@ def prepare(video: str, folder: str, weights: str) -> None:
                 module.momentum = None
         model.model.train()(torch.stack([*map(torch.from_numpy, frames)]).permute(0, 3, 1, 2) / 255)
     model.save(Path(folder, "yolo.pt"))
+    if device != "cpu":
+        return
     data = Path(folder, "data.yaml")
     data.write_text("train: images\nval: images\nkpt_shape: [17, 3]\nnames: [person]\n")
     for name, options in (("float", {}), ("int8", {"quantize": 8, "data": str(data)})):
@@ -45,10 +47,10 @@ def prepare(video: str, folder: str, weights: str) -> None:
         shutil.move(exported, Path(folder, f"{name}_export_openvino_model"))
 
 
-def track(model: str, video: str, output: str) -> None:
+def track(model: str, video: str, output: str, device: str) -> None:
     """Write a row a person a frame."""
     size = {"imgsz": _EXPORT_SIZE} if "openvino" in Path(model).name else {}
-    results = _yolo(model).track(video, stream=True, verbose=False, device="cpu", **size)
+    results = _yolo(model).track(video, stream=True, verbose=False, device=device, **size)
     with Path(output).open("w", newline="") as file:
         rows = csv.writer(file)
         for frame, result in enumerate(results):
