@@ -50,8 +50,8 @@ def track(args: argparse.Namespace, folder: Path) -> None:
         peer = [args.peer, "-m", "benchmarks.speed_peer"]
         _run([*peer, "prepare", video, folder, args.peer_weights, args.device])
         for name, file in _PEERS.items():
-            if (model_file := folder / file).exists():
-                commands[name] = [*peer, "track", model_file, video, folder / "y.csv", args.device]
+            if (saved := folder / file).exists():
+                commands[name] = [*peer, "track", saved, video, folder / "peer.csv", args.device]
         print(f"The peer's weights: {args.peer_weights} (a .yaml means random weights)")
     rounds = [{name: _run(line) for name, line in commands.items()} for _ in range(args.rounds)]
     print(f"\n{frames} frames to CSV, the median of {args.rounds} runs in turn\n")
