@@ -558,7 +558,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="47" name="Constant_521027" type="Const" version="opset1">
+		<layer id="47" name="Constant_521039" type="Const" version="opset1">
 			<data element_type="i8" shape="24, 3, 3, 3" offset="124" size="648" />
 			<output>
 				<port id="0" precision="I8">
@@ -569,7 +569,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="48" name="Convert_521028" type="Convert" version="opset1">
+		<layer id="48" name="Convert_521040" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -588,7 +588,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="49" name="Constant_521029" type="Const" version="opset1">
+		<layer id="49" name="Constant_521041" type="Const" version="opset1">
 			<data element_type="f32" shape="24, 1, 1, 1" offset="772" size="96" />
 			<output>
 				<port id="0" precision="FP32">
@@ -791,7 +791,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="60" name="Constant_521031" type="Const" version="opset1">
+		<layer id="60" name="Constant_521043" type="Const" version="opset1">
 			<data element_type="i8" shape="24, 1, 1, 3, 3" offset="1156" size="216" />
 			<output>
 				<port id="0" precision="I8">
@@ -803,7 +803,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="61" name="Convert_521032" type="Convert" version="opset1">
+		<layer id="61" name="Convert_521044" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -824,7 +824,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="62" name="Constant_521033" type="Const" version="opset1">
+		<layer id="62" name="Constant_521045" type="Const" version="opset1">
 			<data element_type="f32" shape="24, 1, 1, 1, 1" offset="1372" size="96" />
 			<output>
 				<port id="0" precision="FP32">
@@ -992,7 +992,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="73" name="Constant_521035" type="Const" version="opset1">
+		<layer id="73" name="Constant_521047" type="Const" version="opset1">
 			<data element_type="i8" shape="24, 24, 1, 1" offset="1568" size="576" />
 			<output>
 				<port id="0" precision="I8">
@@ -1003,7 +1003,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="74" name="Convert_521036" type="Convert" version="opset1">
+		<layer id="74" name="Convert_521048" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -1022,7 +1022,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="75" name="Constant_521037" type="Const" version="opset1">
+		<layer id="75" name="Constant_521049" type="Const" version="opset1">
 			<data element_type="f32" shape="24, 1, 1, 1" offset="2144" size="96" />
 			<output>
 				<port id="0" precision="FP32">
@@ -1166,7 +1166,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="85" name="Constant_521039" type="Const" version="opset1">
+		<layer id="85" name="Constant_521051" type="Const" version="opset1">
 			<data element_type="i8" shape="96, 24, 1, 1" offset="2344" size="2304" />
 			<output>
 				<port id="0" precision="I8">
@@ -1177,7 +1177,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="86" name="Convert_521040" type="Convert" version="opset1">
+		<layer id="86" name="Convert_521052" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -1196,7 +1196,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="87" name="Constant_521041" type="Const" version="opset1">
+		<layer id="87" name="Constant_521053" type="Const" version="opset1">
 			<data element_type="f32" shape="96, 1, 1, 1" offset="4648" size="384" />
 			<output>
 				<port id="0" precision="FP32">
@@ -1399,7 +1399,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="98" name="Constant_521043" type="Const" version="opset1">
+		<layer id="98" name="Constant_521055" type="Const" version="opset1">
 			<data element_type="i8" shape="96, 1, 1, 3, 3" offset="6184" size="864" />
 			<output>
 				<port id="0" precision="I8">
@@ -1411,7 +1411,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="99" name="Convert_521044" type="Convert" version="opset1">
+		<layer id="99" name="Convert_521056" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -1432,7 +1432,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="100" name="Constant_521045" type="Const" version="opset1">
+		<layer id="100" name="Constant_521057" type="Const" version="opset1">
 			<data element_type="f32" shape="96, 1, 1, 1, 1" offset="7048" size="384" />
 			<output>
 				<port id="0" precision="FP32">
@@ -1600,7 +1600,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="111" name="Constant_521047" type="Const" version="opset1">
+		<layer id="111" name="Constant_521059" type="Const" version="opset1">
 			<data element_type="i8" shape="32, 96, 1, 1" offset="7816" size="3072" />
 			<output>
 				<port id="0" precision="I8">
@@ -1611,7 +1611,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="112" name="Convert_521048" type="Convert" version="opset1">
+		<layer id="112" name="Convert_521060" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -1630,7 +1630,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="113" name="Constant_521049" type="Const" version="opset1">
+		<layer id="113" name="Constant_521061" type="Const" version="opset1">
 			<data element_type="f32" shape="32, 1, 1, 1" offset="10888" size="128" />
 			<output>
 				<port id="0" precision="FP32">
@@ -1774,7 +1774,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="123" name="Constant_521051" type="Const" version="opset1">
+		<layer id="123" name="Constant_521063" type="Const" version="opset1">
 			<data element_type="i8" shape="112, 32, 1, 1" offset="11152" size="3584" />
 			<output>
 				<port id="0" precision="I8">
@@ -1785,7 +1785,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="124" name="Convert_521052" type="Convert" version="opset1">
+		<layer id="124" name="Convert_521064" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -1804,7 +1804,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="125" name="Constant_521053" type="Const" version="opset1">
+		<layer id="125" name="Constant_521065" type="Const" version="opset1">
 			<data element_type="f32" shape="112, 1, 1, 1" offset="14736" size="448" />
 			<output>
 				<port id="0" precision="FP32">
@@ -2007,7 +2007,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="136" name="Constant_521055" type="Const" version="opset1">
+		<layer id="136" name="Constant_521067" type="Const" version="opset1">
 			<data element_type="i8" shape="112, 1, 1, 3, 3" offset="16528" size="1008" />
 			<output>
 				<port id="0" precision="I8">
@@ -2019,7 +2019,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="137" name="Convert_521056" type="Convert" version="opset1">
+		<layer id="137" name="Convert_521068" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -2040,7 +2040,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="138" name="Constant_521057" type="Const" version="opset1">
+		<layer id="138" name="Constant_521069" type="Const" version="opset1">
 			<data element_type="f32" shape="112, 1, 1, 1, 1" offset="17536" size="448" />
 			<output>
 				<port id="0" precision="FP32">
@@ -2208,7 +2208,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="149" name="Constant_521059" type="Const" version="opset1">
+		<layer id="149" name="Constant_521071" type="Const" version="opset1">
 			<data element_type="i8" shape="32, 112, 1, 1" offset="18432" size="3584" />
 			<output>
 				<port id="0" precision="I8">
@@ -2219,7 +2219,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="150" name="Convert_521060" type="Convert" version="opset1">
+		<layer id="150" name="Convert_521072" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -2238,7 +2238,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="151" name="Constant_521061" type="Const" version="opset1">
+		<layer id="151" name="Constant_521073" type="Const" version="opset1">
 			<data element_type="f32" shape="32, 1, 1, 1" offset="22016" size="128" />
 			<output>
 				<port id="0" precision="FP32">
@@ -2454,7 +2454,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="167" name="Constant_521063" type="Const" version="opset1">
+		<layer id="167" name="Constant_521075" type="Const" version="opset1">
 			<data element_type="i8" shape="176, 32, 1, 1" offset="22288" size="5632" />
 			<output>
 				<port id="0" precision="I8">
@@ -2465,7 +2465,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="168" name="Convert_521064" type="Convert" version="opset1">
+		<layer id="168" name="Convert_521076" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -2484,7 +2484,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="169" name="Constant_521065" type="Const" version="opset1">
+		<layer id="169" name="Constant_521077" type="Const" version="opset1">
 			<data element_type="f32" shape="176, 1, 1, 1" offset="27920" size="704" />
 			<output>
 				<port id="0" precision="FP32">
@@ -2687,7 +2687,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="180" name="Constant_521067" type="Const" version="opset1">
+		<layer id="180" name="Constant_521079" type="Const" version="opset1">
 			<data element_type="i8" shape="176, 1, 1, 3, 3" offset="30736" size="1584" />
 			<output>
 				<port id="0" precision="I8">
@@ -2699,7 +2699,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="181" name="Convert_521068" type="Convert" version="opset1">
+		<layer id="181" name="Convert_521080" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -2720,7 +2720,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="182" name="Constant_521069" type="Const" version="opset1">
+		<layer id="182" name="Constant_521081" type="Const" version="opset1">
 			<data element_type="f32" shape="176, 1, 1, 1, 1" offset="32320" size="704" />
 			<output>
 				<port id="0" precision="FP32">
@@ -2888,7 +2888,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="193" name="Constant_521071" type="Const" version="opset1">
+		<layer id="193" name="Constant_521083" type="Const" version="opset1">
 			<data element_type="i8" shape="32, 176, 1, 1" offset="33728" size="5632" />
 			<output>
 				<port id="0" precision="I8">
@@ -2899,7 +2899,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="194" name="Convert_521072" type="Convert" version="opset1">
+		<layer id="194" name="Convert_521084" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -2918,7 +2918,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="195" name="Constant_521073" type="Const" version="opset1">
+		<layer id="195" name="Constant_521085" type="Const" version="opset1">
 			<data element_type="f32" shape="32, 1, 1, 1" offset="39360" size="128" />
 			<output>
 				<port id="0" precision="FP32">
@@ -3134,7 +3134,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="211" name="Constant_521075" type="Const" version="opset1">
+		<layer id="211" name="Constant_521087" type="Const" version="opset1">
 			<data element_type="i8" shape="176, 32, 1, 1" offset="39632" size="5632" />
 			<output>
 				<port id="0" precision="I8">
@@ -3145,7 +3145,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="212" name="Convert_521076" type="Convert" version="opset1">
+		<layer id="212" name="Convert_521088" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -3164,7 +3164,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="213" name="Constant_521077" type="Const" version="opset1">
+		<layer id="213" name="Constant_521089" type="Const" version="opset1">
 			<data element_type="f32" shape="176, 1, 1, 1" offset="45264" size="704" />
 			<output>
 				<port id="0" precision="FP32">
@@ -3367,7 +3367,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="224" name="Constant_521079" type="Const" version="opset1">
+		<layer id="224" name="Constant_521091" type="Const" version="opset1">
 			<data element_type="i8" shape="176, 1, 1, 3, 3" offset="47376" size="1584" />
 			<output>
 				<port id="0" precision="I8">
@@ -3379,7 +3379,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="225" name="Convert_521080" type="Convert" version="opset1">
+		<layer id="225" name="Convert_521092" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -3400,7 +3400,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="226" name="Constant_521081" type="Const" version="opset1">
+		<layer id="226" name="Constant_521093" type="Const" version="opset1">
 			<data element_type="f32" shape="176, 1, 1, 1, 1" offset="48960" size="704" />
 			<output>
 				<port id="0" precision="FP32">
@@ -3568,7 +3568,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="237" name="Constant_521083" type="Const" version="opset1">
+		<layer id="237" name="Constant_521095" type="Const" version="opset1">
 			<data element_type="i8" shape="32, 176, 1, 1" offset="50368" size="5632" />
 			<output>
 				<port id="0" precision="I8">
@@ -3579,7 +3579,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="238" name="Convert_521084" type="Convert" version="opset1">
+		<layer id="238" name="Convert_521096" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -3598,7 +3598,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="239" name="Constant_521085" type="Const" version="opset1">
+		<layer id="239" name="Constant_521097" type="Const" version="opset1">
 			<data element_type="f32" shape="32, 1, 1, 1" offset="56000" size="128" />
 			<output>
 				<port id="0" precision="FP32">
@@ -3814,7 +3814,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="255" name="Constant_521087" type="Const" version="opset1">
+		<layer id="255" name="Constant_521099" type="Const" version="opset1">
 			<data element_type="i8" shape="176, 32, 1, 1" offset="56272" size="5632" />
 			<output>
 				<port id="0" precision="I8">
@@ -3825,7 +3825,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="256" name="Convert_521088" type="Convert" version="opset1">
+		<layer id="256" name="Convert_521100" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -3844,7 +3844,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="257" name="Constant_521089" type="Const" version="opset1">
+		<layer id="257" name="Constant_521101" type="Const" version="opset1">
 			<data element_type="f32" shape="176, 1, 1, 1" offset="61904" size="704" />
 			<output>
 				<port id="0" precision="FP32">
@@ -4047,7 +4047,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="268" name="Constant_521091" type="Const" version="opset1">
+		<layer id="268" name="Constant_521103" type="Const" version="opset1">
 			<data element_type="i8" shape="176, 1, 1, 5, 5" offset="64016" size="4400" />
 			<output>
 				<port id="0" precision="I8">
@@ -4059,7 +4059,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="269" name="Convert_521092" type="Convert" version="opset1">
+		<layer id="269" name="Convert_521104" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -4080,7 +4080,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="270" name="Constant_521093" type="Const" version="opset1">
+		<layer id="270" name="Constant_521105" type="Const" version="opset1">
 			<data element_type="f32" shape="176, 1, 1, 1, 1" offset="68416" size="704" />
 			<output>
 				<port id="0" precision="FP32">
@@ -4248,7 +4248,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="281" name="Constant_521095" type="Const" version="opset1">
+		<layer id="281" name="Constant_521107" type="Const" version="opset1">
 			<data element_type="i8" shape="56, 176, 1, 1" offset="69824" size="9856" />
 			<output>
 				<port id="0" precision="I8">
@@ -4259,7 +4259,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="282" name="Convert_521096" type="Convert" version="opset1">
+		<layer id="282" name="Convert_521108" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -4278,7 +4278,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="283" name="Constant_521097" type="Const" version="opset1">
+		<layer id="283" name="Constant_521109" type="Const" version="opset1">
 			<data element_type="f32" shape="56, 1, 1, 1" offset="79680" size="224" />
 			<output>
 				<port id="0" precision="FP32">
@@ -4422,7 +4422,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="293" name="Constant_521099" type="Const" version="opset1">
+		<layer id="293" name="Constant_521111" type="Const" version="opset1">
 			<data element_type="i8" shape="304, 56, 1, 1" offset="80136" size="17024" />
 			<output>
 				<port id="0" precision="I8">
@@ -4433,7 +4433,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="294" name="Convert_521100" type="Convert" version="opset1">
+		<layer id="294" name="Convert_521112" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -4452,7 +4452,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="295" name="Constant_521101" type="Const" version="opset1">
+		<layer id="295" name="Constant_521113" type="Const" version="opset1">
 			<data element_type="f32" shape="304, 1, 1, 1" offset="97160" size="1216" />
 			<output>
 				<port id="0" precision="FP32">
@@ -4655,7 +4655,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="306" name="Constant_521103" type="Const" version="opset1">
+		<layer id="306" name="Constant_521115" type="Const" version="opset1">
 			<data element_type="i8" shape="304, 1, 1, 5, 5" offset="102024" size="7600" />
 			<output>
 				<port id="0" precision="I8">
@@ -4667,7 +4667,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="307" name="Convert_521104" type="Convert" version="opset1">
+		<layer id="307" name="Convert_521116" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -4688,7 +4688,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="308" name="Constant_521105" type="Const" version="opset1">
+		<layer id="308" name="Constant_521117" type="Const" version="opset1">
 			<data element_type="f32" shape="304, 1, 1, 1, 1" offset="109624" size="1216" />
 			<output>
 				<port id="0" precision="FP32">
@@ -4856,7 +4856,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="319" name="Constant_521107" type="Const" version="opset1">
+		<layer id="319" name="Constant_521119" type="Const" version="opset1">
 			<data element_type="i8" shape="56, 304, 1, 1" offset="112056" size="17024" />
 			<output>
 				<port id="0" precision="I8">
@@ -4867,7 +4867,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="320" name="Convert_521108" type="Convert" version="opset1">
+		<layer id="320" name="Convert_521120" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -4886,7 +4886,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="321" name="Constant_521109" type="Const" version="opset1">
+		<layer id="321" name="Constant_521121" type="Const" version="opset1">
 			<data element_type="f32" shape="56, 1, 1, 1" offset="129080" size="224" />
 			<output>
 				<port id="0" precision="FP32">
@@ -5102,7 +5102,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="337" name="Constant_521111" type="Const" version="opset1">
+		<layer id="337" name="Constant_521123" type="Const" version="opset1">
 			<data element_type="i8" shape="304, 56, 1, 1" offset="129544" size="17024" />
 			<output>
 				<port id="0" precision="I8">
@@ -5113,7 +5113,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="338" name="Convert_521112" type="Convert" version="opset1">
+		<layer id="338" name="Convert_521124" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -5132,7 +5132,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="339" name="Constant_521113" type="Const" version="opset1">
+		<layer id="339" name="Constant_521125" type="Const" version="opset1">
 			<data element_type="f32" shape="304, 1, 1, 1" offset="146568" size="1216" />
 			<output>
 				<port id="0" precision="FP32">
@@ -5335,7 +5335,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="350" name="Constant_521115" type="Const" version="opset1">
+		<layer id="350" name="Constant_521127" type="Const" version="opset1">
 			<data element_type="i8" shape="304, 1, 1, 5, 5" offset="150216" size="7600" />
 			<output>
 				<port id="0" precision="I8">
@@ -5347,7 +5347,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="351" name="Convert_521116" type="Convert" version="opset1">
+		<layer id="351" name="Convert_521128" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -5368,7 +5368,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="352" name="Constant_521117" type="Const" version="opset1">
+		<layer id="352" name="Constant_521129" type="Const" version="opset1">
 			<data element_type="f32" shape="304, 1, 1, 1, 1" offset="157816" size="1216" />
 			<output>
 				<port id="0" precision="FP32">
@@ -5536,7 +5536,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="363" name="Constant_521119" type="Const" version="opset1">
+		<layer id="363" name="Constant_521131" type="Const" version="opset1">
 			<data element_type="i8" shape="56, 304, 1, 1" offset="160248" size="17024" />
 			<output>
 				<port id="0" precision="I8">
@@ -5547,7 +5547,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="364" name="Convert_521120" type="Convert" version="opset1">
+		<layer id="364" name="Convert_521132" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -5566,7 +5566,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="365" name="Constant_521121" type="Const" version="opset1">
+		<layer id="365" name="Constant_521133" type="Const" version="opset1">
 			<data element_type="f32" shape="56, 1, 1, 1" offset="177272" size="224" />
 			<output>
 				<port id="0" precision="FP32">
@@ -5782,7 +5782,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="381" name="Constant_521123" type="Const" version="opset1">
+		<layer id="381" name="Constant_521135" type="Const" version="opset1">
 			<data element_type="i8" shape="304, 56, 1, 1" offset="177736" size="17024" />
 			<output>
 				<port id="0" precision="I8">
@@ -5793,7 +5793,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="382" name="Convert_521124" type="Convert" version="opset1">
+		<layer id="382" name="Convert_521136" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -5812,7 +5812,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="383" name="Constant_521125" type="Const" version="opset1">
+		<layer id="383" name="Constant_521137" type="Const" version="opset1">
 			<data element_type="f32" shape="304, 1, 1, 1" offset="194760" size="1216" />
 			<output>
 				<port id="0" precision="FP32">
@@ -6015,7 +6015,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="394" name="Constant_521127" type="Const" version="opset1">
+		<layer id="394" name="Constant_521139" type="Const" version="opset1">
 			<data element_type="i8" shape="304, 1, 1, 5, 5" offset="198408" size="7600" />
 			<output>
 				<port id="0" precision="I8">
@@ -6027,7 +6027,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="395" name="Convert_521128" type="Convert" version="opset1">
+		<layer id="395" name="Convert_521140" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -6048,7 +6048,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="396" name="Constant_521129" type="Const" version="opset1">
+		<layer id="396" name="Constant_521141" type="Const" version="opset1">
 			<data element_type="f32" shape="304, 1, 1, 1, 1" offset="206008" size="1216" />
 			<output>
 				<port id="0" precision="FP32">
@@ -6216,7 +6216,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="407" name="Constant_521131" type="Const" version="opset1">
+		<layer id="407" name="Constant_521143" type="Const" version="opset1">
 			<data element_type="i8" shape="56, 304, 1, 1" offset="208440" size="17024" />
 			<output>
 				<port id="0" precision="I8">
@@ -6227,7 +6227,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="408" name="Convert_521132" type="Convert" version="opset1">
+		<layer id="408" name="Convert_521144" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -6246,7 +6246,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="409" name="Constant_521133" type="Const" version="opset1">
+		<layer id="409" name="Constant_521145" type="Const" version="opset1">
 			<data element_type="f32" shape="56, 1, 1, 1" offset="225464" size="224" />
 			<output>
 				<port id="0" precision="FP32">
@@ -6462,7 +6462,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="425" name="Constant_521135" type="Const" version="opset1">
+		<layer id="425" name="Constant_521147" type="Const" version="opset1">
 			<data element_type="i8" shape="240, 56, 1, 1" offset="225928" size="13440" />
 			<output>
 				<port id="0" precision="I8">
@@ -6473,7 +6473,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="426" name="Convert_521136" type="Convert" version="opset1">
+		<layer id="426" name="Convert_521148" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -6492,7 +6492,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="427" name="Constant_521137" type="Const" version="opset1">
+		<layer id="427" name="Constant_521149" type="Const" version="opset1">
 			<data element_type="f32" shape="240, 1, 1, 1" offset="239368" size="960" />
 			<output>
 				<port id="0" precision="FP32">
@@ -6695,7 +6695,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="438" name="Constant_521139" type="Const" version="opset1">
+		<layer id="438" name="Constant_521151" type="Const" version="opset1">
 			<data element_type="i8" shape="240, 1, 1, 3, 3" offset="243208" size="2160" />
 			<output>
 				<port id="0" precision="I8">
@@ -6707,7 +6707,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="439" name="Convert_521140" type="Convert" version="opset1">
+		<layer id="439" name="Convert_521152" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -6728,7 +6728,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="440" name="Constant_521141" type="Const" version="opset1">
+		<layer id="440" name="Constant_521153" type="Const" version="opset1">
 			<data element_type="f32" shape="240, 1, 1, 1, 1" offset="245368" size="960" />
 			<output>
 				<port id="0" precision="FP32">
@@ -6896,7 +6896,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="451" name="Constant_521143" type="Const" version="opset1">
+		<layer id="451" name="Constant_521155" type="Const" version="opset1">
 			<data element_type="i8" shape="112, 240, 1, 1" offset="247288" size="26880" />
 			<output>
 				<port id="0" precision="I8">
@@ -6907,7 +6907,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="452" name="Convert_521144" type="Convert" version="opset1">
+		<layer id="452" name="Convert_521156" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -6926,7 +6926,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="453" name="Constant_521145" type="Const" version="opset1">
+		<layer id="453" name="Constant_521157" type="Const" version="opset1">
 			<data element_type="f32" shape="112, 1, 1, 1" offset="274168" size="448" />
 			<output>
 				<port id="0" precision="FP32">
@@ -7070,7 +7070,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="463" name="Constant_521147" type="Const" version="opset1">
+		<layer id="463" name="Constant_521159" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 112, 1, 1" offset="275072" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -7081,7 +7081,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="464" name="Convert_521148" type="Convert" version="opset1">
+		<layer id="464" name="Convert_521160" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -7100,7 +7100,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="465" name="Constant_521149" type="Const" version="opset1">
+		<layer id="465" name="Constant_521161" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1" offset="303744" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -7303,7 +7303,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="476" name="Constant_521151" type="Const" version="opset1">
+		<layer id="476" name="Constant_521163" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 1, 1, 3, 3" offset="307840" size="2304" />
 			<output>
 				<port id="0" precision="I8">
@@ -7315,7 +7315,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="477" name="Convert_521152" type="Convert" version="opset1">
+		<layer id="477" name="Convert_521164" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -7336,7 +7336,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="478" name="Constant_521153" type="Const" version="opset1">
+		<layer id="478" name="Constant_521165" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1, 1" offset="310144" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -7504,7 +7504,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="489" name="Constant_521155" type="Const" version="opset1">
+		<layer id="489" name="Constant_521167" type="Const" version="opset1">
 			<data element_type="i8" shape="112, 256, 1, 1" offset="312192" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -7515,7 +7515,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="490" name="Convert_521156" type="Convert" version="opset1">
+		<layer id="490" name="Convert_521168" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -7534,7 +7534,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="491" name="Constant_521157" type="Const" version="opset1">
+		<layer id="491" name="Constant_521169" type="Const" version="opset1">
 			<data element_type="f32" shape="112, 1, 1, 1" offset="340864" size="448" />
 			<output>
 				<port id="0" precision="FP32">
@@ -7750,7 +7750,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="507" name="Constant_521159" type="Const" version="opset1">
+		<layer id="507" name="Constant_521171" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 112, 1, 1" offset="341776" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -7761,7 +7761,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="508" name="Convert_521160" type="Convert" version="opset1">
+		<layer id="508" name="Convert_521172" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -7780,7 +7780,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="509" name="Constant_521161" type="Const" version="opset1">
+		<layer id="509" name="Constant_521173" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1" offset="370448" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -7983,7 +7983,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="520" name="Constant_521163" type="Const" version="opset1">
+		<layer id="520" name="Constant_521175" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 1, 1, 3, 3" offset="373520" size="2304" />
 			<output>
 				<port id="0" precision="I8">
@@ -7995,7 +7995,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="521" name="Convert_521164" type="Convert" version="opset1">
+		<layer id="521" name="Convert_521176" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -8016,7 +8016,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="522" name="Constant_521165" type="Const" version="opset1">
+		<layer id="522" name="Constant_521177" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1, 1" offset="375824" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -8184,7 +8184,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="533" name="Constant_521167" type="Const" version="opset1">
+		<layer id="533" name="Constant_521179" type="Const" version="opset1">
 			<data element_type="i8" shape="112, 256, 1, 1" offset="377872" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -8195,7 +8195,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="534" name="Convert_521168" type="Convert" version="opset1">
+		<layer id="534" name="Convert_521180" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -8214,7 +8214,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="535" name="Constant_521169" type="Const" version="opset1">
+		<layer id="535" name="Constant_521181" type="Const" version="opset1">
 			<data element_type="f32" shape="112, 1, 1, 1" offset="406544" size="448" />
 			<output>
 				<port id="0" precision="FP32">
@@ -8430,7 +8430,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="551" name="Constant_521171" type="Const" version="opset1">
+		<layer id="551" name="Constant_521183" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 112, 1, 1" offset="407456" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -8441,7 +8441,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="552" name="Convert_521172" type="Convert" version="opset1">
+		<layer id="552" name="Convert_521184" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -8460,7 +8460,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="553" name="Constant_521173" type="Const" version="opset1">
+		<layer id="553" name="Constant_521185" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1" offset="436128" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -8663,7 +8663,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="564" name="Constant_521175" type="Const" version="opset1">
+		<layer id="564" name="Constant_521187" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 1, 1, 3, 3" offset="439200" size="2304" />
 			<output>
 				<port id="0" precision="I8">
@@ -8675,7 +8675,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="565" name="Convert_521176" type="Convert" version="opset1">
+		<layer id="565" name="Convert_521188" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -8696,7 +8696,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="566" name="Constant_521177" type="Const" version="opset1">
+		<layer id="566" name="Constant_521189" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1, 1" offset="441504" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -8864,7 +8864,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="577" name="Constant_521179" type="Const" version="opset1">
+		<layer id="577" name="Constant_521191" type="Const" version="opset1">
 			<data element_type="i8" shape="112, 256, 1, 1" offset="443552" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -8875,7 +8875,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="578" name="Convert_521180" type="Convert" version="opset1">
+		<layer id="578" name="Convert_521192" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -8894,7 +8894,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="579" name="Constant_521181" type="Const" version="opset1">
+		<layer id="579" name="Constant_521193" type="Const" version="opset1">
 			<data element_type="f32" shape="112, 1, 1, 1" offset="472224" size="448" />
 			<output>
 				<port id="0" precision="FP32">
@@ -9110,7 +9110,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="595" name="Constant_521183" type="Const" version="opset1">
+		<layer id="595" name="Constant_521195" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 112, 1, 1" offset="473136" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -9121,7 +9121,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="596" name="Convert_521184" type="Convert" version="opset1">
+		<layer id="596" name="Convert_521196" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -9140,7 +9140,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="597" name="Constant_521185" type="Const" version="opset1">
+		<layer id="597" name="Constant_521197" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1" offset="501808" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -9343,7 +9343,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="608" name="Constant_521187" type="Const" version="opset1">
+		<layer id="608" name="Constant_521199" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 1, 1, 3, 3" offset="504880" size="2304" />
 			<output>
 				<port id="0" precision="I8">
@@ -9355,7 +9355,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="609" name="Convert_521188" type="Convert" version="opset1">
+		<layer id="609" name="Convert_521200" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -9376,7 +9376,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="610" name="Constant_521189" type="Const" version="opset1">
+		<layer id="610" name="Constant_521201" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1, 1" offset="507184" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -9544,7 +9544,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="621" name="Constant_521191" type="Const" version="opset1">
+		<layer id="621" name="Constant_521203" type="Const" version="opset1">
 			<data element_type="i8" shape="112, 256, 1, 1" offset="509232" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -9555,7 +9555,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="622" name="Convert_521192" type="Convert" version="opset1">
+		<layer id="622" name="Convert_521204" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -9574,7 +9574,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="623" name="Constant_521193" type="Const" version="opset1">
+		<layer id="623" name="Constant_521205" type="Const" version="opset1">
 			<data element_type="f32" shape="112, 1, 1, 1" offset="537904" size="448" />
 			<output>
 				<port id="0" precision="FP32">
@@ -9790,7 +9790,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="639" name="Constant_521195" type="Const" version="opset1">
+		<layer id="639" name="Constant_521207" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 112, 1, 1" offset="538816" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -9801,7 +9801,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="640" name="Convert_521196" type="Convert" version="opset1">
+		<layer id="640" name="Convert_521208" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -9820,7 +9820,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="641" name="Constant_521197" type="Const" version="opset1">
+		<layer id="641" name="Constant_521209" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1" offset="567488" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -10023,7 +10023,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="652" name="Constant_521199" type="Const" version="opset1">
+		<layer id="652" name="Constant_521211" type="Const" version="opset1">
 			<data element_type="i8" shape="256, 1, 1, 3, 3" offset="570560" size="2304" />
 			<output>
 				<port id="0" precision="I8">
@@ -10035,7 +10035,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="653" name="Convert_521200" type="Convert" version="opset1">
+		<layer id="653" name="Convert_521212" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -10056,7 +10056,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="654" name="Constant_521201" type="Const" version="opset1">
+		<layer id="654" name="Constant_521213" type="Const" version="opset1">
 			<data element_type="f32" shape="256, 1, 1, 1, 1" offset="572864" size="1024" />
 			<output>
 				<port id="0" precision="FP32">
@@ -10224,7 +10224,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="665" name="Constant_521203" type="Const" version="opset1">
+		<layer id="665" name="Constant_521215" type="Const" version="opset1">
 			<data element_type="i8" shape="112, 256, 1, 1" offset="574912" size="28672" />
 			<output>
 				<port id="0" precision="I8">
@@ -10235,7 +10235,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="666" name="Convert_521204" type="Convert" version="opset1">
+		<layer id="666" name="Convert_521216" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -10254,7 +10254,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="667" name="Constant_521205" type="Const" version="opset1">
+		<layer id="667" name="Constant_521217" type="Const" version="opset1">
 			<data element_type="f32" shape="112, 1, 1, 1" offset="603584" size="448" />
 			<output>
 				<port id="0" precision="FP32">
@@ -10470,7 +10470,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="683" name="Constant_521207" type="Const" version="opset1">
+		<layer id="683" name="Constant_521219" type="Const" version="opset1">
 			<data element_type="i8" shape="608, 112, 1, 1" offset="604496" size="68096" />
 			<output>
 				<port id="0" precision="I8">
@@ -10481,7 +10481,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="684" name="Convert_521208" type="Convert" version="opset1">
+		<layer id="684" name="Convert_521220" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -10500,7 +10500,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="685" name="Constant_521209" type="Const" version="opset1">
+		<layer id="685" name="Constant_521221" type="Const" version="opset1">
 			<data element_type="f32" shape="608, 1, 1, 1" offset="672592" size="2432" />
 			<output>
 				<port id="0" precision="FP32">
@@ -10703,7 +10703,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="696" name="Constant_521211" type="Const" version="opset1">
+		<layer id="696" name="Constant_521223" type="Const" version="opset1">
 			<data element_type="i8" shape="608, 1, 1, 5, 5" offset="682320" size="15200" />
 			<output>
 				<port id="0" precision="I8">
@@ -10715,7 +10715,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="697" name="Convert_521212" type="Convert" version="opset1">
+		<layer id="697" name="Convert_521224" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -10736,7 +10736,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="698" name="Constant_521213" type="Const" version="opset1">
+		<layer id="698" name="Constant_521225" type="Const" version="opset1">
 			<data element_type="f32" shape="608, 1, 1, 1, 1" offset="697520" size="2432" />
 			<output>
 				<port id="0" precision="FP32">
@@ -10904,7 +10904,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="709" name="Constant_521215" type="Const" version="opset1">
+		<layer id="709" name="Constant_521227" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 608, 1, 1" offset="702384" size="97280" />
 			<output>
 				<port id="0" precision="I8">
@@ -10915,7 +10915,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="710" name="Convert_521216" type="Convert" version="opset1">
+		<layer id="710" name="Convert_521228" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -10934,7 +10934,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="711" name="Constant_521217" type="Const" version="opset1">
+		<layer id="711" name="Constant_521229" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1" offset="799664" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -11078,7 +11078,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="721" name="Constant_521219" type="Const" version="opset1">
+		<layer id="721" name="Constant_521231" type="Const" version="opset1">
 			<data element_type="i8" shape="608, 160, 1, 1" offset="800952" size="97280" />
 			<output>
 				<port id="0" precision="I8">
@@ -11089,7 +11089,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="722" name="Convert_521220" type="Convert" version="opset1">
+		<layer id="722" name="Convert_521232" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -11108,7 +11108,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="723" name="Constant_521221" type="Const" version="opset1">
+		<layer id="723" name="Constant_521233" type="Const" version="opset1">
 			<data element_type="f32" shape="608, 1, 1, 1" offset="898232" size="2432" />
 			<output>
 				<port id="0" precision="FP32">
@@ -11311,7 +11311,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="734" name="Constant_521223" type="Const" version="opset1">
+		<layer id="734" name="Constant_521235" type="Const" version="opset1">
 			<data element_type="i8" shape="608, 1, 1, 5, 5" offset="905528" size="15200" />
 			<output>
 				<port id="0" precision="I8">
@@ -11323,7 +11323,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="735" name="Convert_521224" type="Convert" version="opset1">
+		<layer id="735" name="Convert_521236" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -11344,7 +11344,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="736" name="Constant_521225" type="Const" version="opset1">
+		<layer id="736" name="Constant_521237" type="Const" version="opset1">
 			<data element_type="f32" shape="608, 1, 1, 1, 1" offset="920728" size="2432" />
 			<output>
 				<port id="0" precision="FP32">
@@ -11512,7 +11512,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="747" name="Constant_521227" type="Const" version="opset1">
+		<layer id="747" name="Constant_521239" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 608, 1, 1" offset="925592" size="97280" />
 			<output>
 				<port id="0" precision="I8">
@@ -11523,7 +11523,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="748" name="Convert_521228" type="Convert" version="opset1">
+		<layer id="748" name="Convert_521240" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -11542,7 +11542,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="749" name="Constant_521229" type="Const" version="opset1">
+		<layer id="749" name="Constant_521241" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1" offset="1022872" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -11758,7 +11758,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="765" name="Constant_521231" type="Const" version="opset1">
+		<layer id="765" name="Constant_521243" type="Const" version="opset1">
 			<data element_type="i8" shape="608, 160, 1, 1" offset="1024168" size="97280" />
 			<output>
 				<port id="0" precision="I8">
@@ -11769,7 +11769,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="766" name="Convert_521232" type="Convert" version="opset1">
+		<layer id="766" name="Convert_521244" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -11788,7 +11788,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="767" name="Constant_521233" type="Const" version="opset1">
+		<layer id="767" name="Constant_521245" type="Const" version="opset1">
 			<data element_type="f32" shape="608, 1, 1, 1" offset="1121448" size="2432" />
 			<output>
 				<port id="0" precision="FP32">
@@ -11991,7 +11991,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="778" name="Constant_521235" type="Const" version="opset1">
+		<layer id="778" name="Constant_521247" type="Const" version="opset1">
 			<data element_type="i8" shape="608, 1, 1, 5, 5" offset="1128744" size="15200" />
 			<output>
 				<port id="0" precision="I8">
@@ -12003,7 +12003,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="779" name="Convert_521236" type="Convert" version="opset1">
+		<layer id="779" name="Convert_521248" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -12024,7 +12024,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="780" name="Constant_521237" type="Const" version="opset1">
+		<layer id="780" name="Constant_521249" type="Const" version="opset1">
 			<data element_type="f32" shape="608, 1, 1, 1, 1" offset="1143944" size="2432" />
 			<output>
 				<port id="0" precision="FP32">
@@ -12192,7 +12192,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="791" name="Constant_521239" type="Const" version="opset1">
+		<layer id="791" name="Constant_521251" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 608, 1, 1" offset="1148808" size="97280" />
 			<output>
 				<port id="0" precision="I8">
@@ -12203,7 +12203,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="792" name="Convert_521240" type="Convert" version="opset1">
+		<layer id="792" name="Convert_521252" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -12222,7 +12222,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="793" name="Constant_521241" type="Const" version="opset1">
+		<layer id="793" name="Constant_521253" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1" offset="1246088" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -12438,7 +12438,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="809" name="Constant_521243" type="Const" version="opset1">
+		<layer id="809" name="Constant_521255" type="Const" version="opset1">
 			<data element_type="i8" shape="608, 160, 1, 1" offset="1247384" size="97280" />
 			<output>
 				<port id="0" precision="I8">
@@ -12449,7 +12449,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="810" name="Convert_521244" type="Convert" version="opset1">
+		<layer id="810" name="Convert_521256" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -12468,7 +12468,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="811" name="Constant_521245" type="Const" version="opset1">
+		<layer id="811" name="Constant_521257" type="Const" version="opset1">
 			<data element_type="f32" shape="608, 1, 1, 1" offset="1344664" size="2432" />
 			<output>
 				<port id="0" precision="FP32">
@@ -12671,7 +12671,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="822" name="Constant_521247" type="Const" version="opset1">
+		<layer id="822" name="Constant_521259" type="Const" version="opset1">
 			<data element_type="i8" shape="608, 1, 1, 5, 5" offset="1351960" size="15200" />
 			<output>
 				<port id="0" precision="I8">
@@ -12683,7 +12683,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="823" name="Convert_521248" type="Convert" version="opset1">
+		<layer id="823" name="Convert_521260" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -12704,7 +12704,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="824" name="Constant_521249" type="Const" version="opset1">
+		<layer id="824" name="Constant_521261" type="Const" version="opset1">
 			<data element_type="f32" shape="608, 1, 1, 1, 1" offset="1367160" size="2432" />
 			<output>
 				<port id="0" precision="FP32">
@@ -12872,7 +12872,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="835" name="Constant_521251" type="Const" version="opset1">
+		<layer id="835" name="Constant_521263" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 608, 1, 1" offset="1372024" size="97280" />
 			<output>
 				<port id="0" precision="I8">
@@ -12883,7 +12883,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="836" name="Convert_521252" type="Convert" version="opset1">
+		<layer id="836" name="Convert_521264" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -12902,7 +12902,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="837" name="Constant_521253" type="Const" version="opset1">
+		<layer id="837" name="Constant_521265" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1" offset="1469304" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -13118,7 +13118,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="853" name="Constant_521255" type="Const" version="opset1">
+		<layer id="853" name="Constant_521267" type="Const" version="opset1">
 			<data element_type="i8" shape="640, 160, 1, 1" offset="1470600" size="102400" />
 			<output>
 				<port id="0" precision="I8">
@@ -13129,7 +13129,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="854" name="Convert_521256" type="Convert" version="opset1">
+		<layer id="854" name="Convert_521268" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -13148,7 +13148,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="855" name="Constant_521257" type="Const" version="opset1">
+		<layer id="855" name="Constant_521269" type="Const" version="opset1">
 			<data element_type="f32" shape="640, 1, 1, 1" offset="1573000" size="2560" />
 			<output>
 				<port id="0" precision="FP32">
@@ -13351,7 +13351,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="866" name="Constant_521259" type="Const" version="opset1">
+		<layer id="866" name="Constant_521271" type="Const" version="opset1">
 			<data element_type="i8" shape="640, 1, 1, 5, 5" offset="1583240" size="16000" />
 			<output>
 				<port id="0" precision="I8">
@@ -13363,7 +13363,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="867" name="Convert_521260" type="Convert" version="opset1">
+		<layer id="867" name="Convert_521272" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -13384,7 +13384,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="868" name="Constant_521261" type="Const" version="opset1">
+		<layer id="868" name="Constant_521273" type="Const" version="opset1">
 			<data element_type="f32" shape="640, 1, 1, 1, 1" offset="1599240" size="2560" />
 			<output>
 				<port id="0" precision="FP32">
@@ -13552,7 +13552,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="879" name="Constant_521263" type="Const" version="opset1">
+		<layer id="879" name="Constant_521275" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 640, 1, 1" offset="1604360" size="102400" />
 			<output>
 				<port id="0" precision="I8">
@@ -13563,7 +13563,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="880" name="Convert_521264" type="Convert" version="opset1">
+		<layer id="880" name="Convert_521276" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -13582,7 +13582,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="881" name="Constant_521265" type="Const" version="opset1">
+		<layer id="881" name="Constant_521277" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1" offset="1706760" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -13798,7 +13798,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="897" name="Constant_521267" type="Const" version="opset1">
+		<layer id="897" name="Constant_521279" type="Const" version="opset1">
 			<data element_type="i8" shape="672, 160, 1, 1" offset="1708056" size="107520" />
 			<output>
 				<port id="0" precision="I8">
@@ -13809,7 +13809,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="898" name="Convert_521268" type="Convert" version="opset1">
+		<layer id="898" name="Convert_521280" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -13828,7 +13828,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="899" name="Constant_521269" type="Const" version="opset1">
+		<layer id="899" name="Constant_521281" type="Const" version="opset1">
 			<data element_type="f32" shape="672, 1, 1, 1" offset="1815576" size="2688" />
 			<output>
 				<port id="0" precision="FP32">
@@ -14031,7 +14031,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="910" name="Constant_521271" type="Const" version="opset1">
+		<layer id="910" name="Constant_521283" type="Const" version="opset1">
 			<data element_type="i8" shape="672, 1, 1, 5, 5" offset="1826328" size="16800" />
 			<output>
 				<port id="0" precision="I8">
@@ -14043,7 +14043,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="911" name="Convert_521272" type="Convert" version="opset1">
+		<layer id="911" name="Convert_521284" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -14064,7 +14064,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="912" name="Constant_521273" type="Const" version="opset1">
+		<layer id="912" name="Constant_521285" type="Const" version="opset1">
 			<data element_type="f32" shape="672, 1, 1, 1, 1" offset="1843128" size="2688" />
 			<output>
 				<port id="0" precision="FP32">
@@ -14232,7 +14232,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="923" name="Constant_521275" type="Const" version="opset1">
+		<layer id="923" name="Constant_521287" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 672, 1, 1" offset="1848504" size="107520" />
 			<output>
 				<port id="0" precision="I8">
@@ -14243,7 +14243,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="924" name="Convert_521276" type="Convert" version="opset1">
+		<layer id="924" name="Convert_521288" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -14262,7 +14262,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="925" name="Constant_521277" type="Const" version="opset1">
+		<layer id="925" name="Constant_521289" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1" offset="1956024" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -14478,7 +14478,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="941" name="Constant_521279" type="Const" version="opset1">
+		<layer id="941" name="Constant_521291" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 1, 1, 3, 3" offset="1957320" size="1440" />
 			<output>
 				<port id="0" precision="I8">
@@ -14490,7 +14490,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="942" name="Convert_521280" type="Convert" version="opset1">
+		<layer id="942" name="Convert_521292" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -14511,7 +14511,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="943" name="Constant_521281" type="Const" version="opset1">
+		<layer id="943" name="Constant_521293" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1, 1" offset="1958760" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -14679,7 +14679,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="954" name="Constant_521283" type="Const" version="opset1">
+		<layer id="954" name="Constant_521295" type="Const" version="opset1">
 			<data element_type="i8" shape="48, 160, 1, 1" offset="1960040" size="7680" />
 			<output>
 				<port id="0" precision="I8">
@@ -14690,7 +14690,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="955" name="Convert_521284" type="Convert" version="opset1">
+		<layer id="955" name="Convert_521296" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -14709,7 +14709,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="956" name="Constant_521285" type="Const" version="opset1">
+		<layer id="956" name="Constant_521297" type="Const" version="opset1">
 			<data element_type="f32" shape="48, 1, 1, 1" offset="1967720" size="192" />
 			<output>
 				<port id="0" precision="FP32">
@@ -14872,7 +14872,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="967" name="Constant_521287" type="Const" version="opset1">
+		<layer id="967" name="Constant_521299" type="Const" version="opset1">
 			<data element_type="i8" shape="320, 160, 1, 1" offset="1968104" size="51200" />
 			<output>
 				<port id="0" precision="I8">
@@ -14883,7 +14883,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="968" name="Convert_521288" type="Convert" version="opset1">
+		<layer id="968" name="Convert_521300" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -14902,7 +14902,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="969" name="Constant_521289" type="Const" version="opset1">
+		<layer id="969" name="Constant_521301" type="Const" version="opset1">
 			<data element_type="f32" shape="320, 1, 1, 1" offset="2019304" size="1280" />
 			<output>
 				<port id="0" precision="FP32">
@@ -15105,7 +15105,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="980" name="Constant_521291" type="Const" version="opset1">
+		<layer id="980" name="Constant_521303" type="Const" version="opset1">
 			<data element_type="i8" shape="320, 1, 1, 5, 5" offset="2024424" size="8000" />
 			<output>
 				<port id="0" precision="I8">
@@ -15117,7 +15117,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="981" name="Convert_521292" type="Convert" version="opset1">
+		<layer id="981" name="Convert_521304" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -15138,7 +15138,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="982" name="Constant_521293" type="Const" version="opset1">
+		<layer id="982" name="Constant_521305" type="Const" version="opset1">
 			<data element_type="f32" shape="320, 1, 1, 1, 1" offset="2032424" size="1280" />
 			<output>
 				<port id="0" precision="FP32">
@@ -15306,7 +15306,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="993" name="Constant_521295" type="Const" version="opset1">
+		<layer id="993" name="Constant_521307" type="Const" version="opset1">
 			<data element_type="i8" shape="272, 320, 1, 1" offset="2034984" size="87040" />
 			<output>
 				<port id="0" precision="I8">
@@ -15317,7 +15317,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="994" name="Convert_521296" type="Convert" version="opset1">
+		<layer id="994" name="Convert_521308" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -15336,7 +15336,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="995" name="Constant_521297" type="Const" version="opset1">
+		<layer id="995" name="Constant_521309" type="Const" version="opset1">
 			<data element_type="f32" shape="272, 1, 1, 1" offset="2122024" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
@@ -15480,7 +15480,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1005" name="Constant_521299" type="Const" version="opset1">
+		<layer id="1005" name="Constant_521311" type="Const" version="opset1">
 			<data element_type="i8" shape="736, 272, 1, 1" offset="2124208" size="200192" />
 			<output>
 				<port id="0" precision="I8">
@@ -15491,7 +15491,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1006" name="Convert_521300" type="Convert" version="opset1">
+		<layer id="1006" name="Convert_521312" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -15510,7 +15510,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1007" name="Constant_521301" type="Const" version="opset1">
+		<layer id="1007" name="Constant_521313" type="Const" version="opset1">
 			<data element_type="f32" shape="736, 1, 1, 1" offset="2324400" size="2944" />
 			<output>
 				<port id="0" precision="FP32">
@@ -15713,7 +15713,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1018" name="Constant_521303" type="Const" version="opset1">
+		<layer id="1018" name="Constant_521315" type="Const" version="opset1">
 			<data element_type="i8" shape="736, 1, 1, 5, 5" offset="2336176" size="18400" />
 			<output>
 				<port id="0" precision="I8">
@@ -15725,7 +15725,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1019" name="Convert_521304" type="Convert" version="opset1">
+		<layer id="1019" name="Convert_521316" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -15746,7 +15746,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1020" name="Constant_521305" type="Const" version="opset1">
+		<layer id="1020" name="Constant_521317" type="Const" version="opset1">
 			<data element_type="f32" shape="736, 1, 1, 1, 1" offset="2354576" size="2944" />
 			<output>
 				<port id="0" precision="FP32">
@@ -15914,7 +15914,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1031" name="Constant_521307" type="Const" version="opset1">
+		<layer id="1031" name="Constant_521319" type="Const" version="opset1">
 			<data element_type="i8" shape="272, 736, 1, 1" offset="2360464" size="200192" />
 			<output>
 				<port id="0" precision="I8">
@@ -15925,7 +15925,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1032" name="Convert_521308" type="Convert" version="opset1">
+		<layer id="1032" name="Convert_521320" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -15944,7 +15944,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1033" name="Constant_521309" type="Const" version="opset1">
+		<layer id="1033" name="Constant_521321" type="Const" version="opset1">
 			<data element_type="f32" shape="272, 1, 1, 1" offset="2560656" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
@@ -16160,7 +16160,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1049" name="Constant_521311" type="Const" version="opset1">
+		<layer id="1049" name="Constant_521323" type="Const" version="opset1">
 			<data element_type="i8" shape="704, 272, 1, 1" offset="2562848" size="191488" />
 			<output>
 				<port id="0" precision="I8">
@@ -16171,7 +16171,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1050" name="Convert_521312" type="Convert" version="opset1">
+		<layer id="1050" name="Convert_521324" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -16190,7 +16190,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1051" name="Constant_521313" type="Const" version="opset1">
+		<layer id="1051" name="Constant_521325" type="Const" version="opset1">
 			<data element_type="f32" shape="704, 1, 1, 1" offset="2754336" size="2816" />
 			<output>
 				<port id="0" precision="FP32">
@@ -16393,7 +16393,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1062" name="Constant_521315" type="Const" version="opset1">
+		<layer id="1062" name="Constant_521327" type="Const" version="opset1">
 			<data element_type="i8" shape="704, 1, 1, 5, 5" offset="2765600" size="17600" />
 			<output>
 				<port id="0" precision="I8">
@@ -16405,7 +16405,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1063" name="Convert_521316" type="Convert" version="opset1">
+		<layer id="1063" name="Convert_521328" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -16426,7 +16426,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1064" name="Constant_521317" type="Const" version="opset1">
+		<layer id="1064" name="Constant_521329" type="Const" version="opset1">
 			<data element_type="f32" shape="704, 1, 1, 1, 1" offset="2783200" size="2816" />
 			<output>
 				<port id="0" precision="FP32">
@@ -16594,7 +16594,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1075" name="Constant_521319" type="Const" version="opset1">
+		<layer id="1075" name="Constant_521331" type="Const" version="opset1">
 			<data element_type="i8" shape="272, 704, 1, 1" offset="2788832" size="191488" />
 			<output>
 				<port id="0" precision="I8">
@@ -16605,7 +16605,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1076" name="Convert_521320" type="Convert" version="opset1">
+		<layer id="1076" name="Convert_521332" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -16624,7 +16624,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1077" name="Constant_521321" type="Const" version="opset1">
+		<layer id="1077" name="Constant_521333" type="Const" version="opset1">
 			<data element_type="f32" shape="272, 1, 1, 1" offset="2980320" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
@@ -16840,7 +16840,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1093" name="Constant_521323" type="Const" version="opset1">
+		<layer id="1093" name="Constant_521335" type="Const" version="opset1">
 			<data element_type="i8" shape="704, 272, 1, 1" offset="2982512" size="191488" />
 			<output>
 				<port id="0" precision="I8">
@@ -16851,7 +16851,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1094" name="Convert_521324" type="Convert" version="opset1">
+		<layer id="1094" name="Convert_521336" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -16870,7 +16870,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1095" name="Constant_521325" type="Const" version="opset1">
+		<layer id="1095" name="Constant_521337" type="Const" version="opset1">
 			<data element_type="f32" shape="704, 1, 1, 1" offset="3174000" size="2816" />
 			<output>
 				<port id="0" precision="FP32">
@@ -17073,7 +17073,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1106" name="Constant_521327" type="Const" version="opset1">
+		<layer id="1106" name="Constant_521339" type="Const" version="opset1">
 			<data element_type="i8" shape="704, 1, 1, 5, 5" offset="3182448" size="17600" />
 			<output>
 				<port id="0" precision="I8">
@@ -17085,7 +17085,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1107" name="Convert_521328" type="Convert" version="opset1">
+		<layer id="1107" name="Convert_521340" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -17106,7 +17106,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1108" name="Constant_521329" type="Const" version="opset1">
+		<layer id="1108" name="Constant_521341" type="Const" version="opset1">
 			<data element_type="f32" shape="704, 1, 1, 1, 1" offset="3200048" size="2816" />
 			<output>
 				<port id="0" precision="FP32">
@@ -17274,7 +17274,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1119" name="Constant_521331" type="Const" version="opset1">
+		<layer id="1119" name="Constant_521343" type="Const" version="opset1">
 			<data element_type="i8" shape="272, 704, 1, 1" offset="3205680" size="191488" />
 			<output>
 				<port id="0" precision="I8">
@@ -17285,7 +17285,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1120" name="Convert_521332" type="Convert" version="opset1">
+		<layer id="1120" name="Convert_521344" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -17304,7 +17304,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1121" name="Constant_521333" type="Const" version="opset1">
+		<layer id="1121" name="Constant_521345" type="Const" version="opset1">
 			<data element_type="f32" shape="272, 1, 1, 1" offset="3397168" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
@@ -17520,7 +17520,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1137" name="Constant_521335" type="Const" version="opset1">
+		<layer id="1137" name="Constant_521347" type="Const" version="opset1">
 			<data element_type="i8" shape="736, 272, 1, 1" offset="3399360" size="200192" />
 			<output>
 				<port id="0" precision="I8">
@@ -17531,7 +17531,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1138" name="Convert_521336" type="Convert" version="opset1">
+		<layer id="1138" name="Convert_521348" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -17550,7 +17550,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1139" name="Constant_521337" type="Const" version="opset1">
+		<layer id="1139" name="Constant_521349" type="Const" version="opset1">
 			<data element_type="f32" shape="736, 1, 1, 1" offset="3599552" size="2944" />
 			<output>
 				<port id="0" precision="FP32">
@@ -17753,7 +17753,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1150" name="Constant_521339" type="Const" version="opset1">
+		<layer id="1150" name="Constant_521351" type="Const" version="opset1">
 			<data element_type="i8" shape="736, 1, 1, 5, 5" offset="3608384" size="18400" />
 			<output>
 				<port id="0" precision="I8">
@@ -17765,7 +17765,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1151" name="Convert_521340" type="Convert" version="opset1">
+		<layer id="1151" name="Convert_521352" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -17786,7 +17786,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1152" name="Constant_521341" type="Const" version="opset1">
+		<layer id="1152" name="Constant_521353" type="Const" version="opset1">
 			<data element_type="f32" shape="736, 1, 1, 1, 1" offset="3626784" size="2944" />
 			<output>
 				<port id="0" precision="FP32">
@@ -17954,7 +17954,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1163" name="Constant_521343" type="Const" version="opset1">
+		<layer id="1163" name="Constant_521355" type="Const" version="opset1">
 			<data element_type="i8" shape="272, 736, 1, 1" offset="3632672" size="200192" />
 			<output>
 				<port id="0" precision="I8">
@@ -17965,7 +17965,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1164" name="Convert_521344" type="Convert" version="opset1">
+		<layer id="1164" name="Convert_521356" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -17984,7 +17984,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1165" name="Constant_521345" type="Const" version="opset1">
+		<layer id="1165" name="Constant_521357" type="Const" version="opset1">
 			<data element_type="f32" shape="272, 1, 1, 1" offset="3832864" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
@@ -18200,7 +18200,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1181" name="Constant_521347" type="Const" version="opset1">
+		<layer id="1181" name="Constant_521359" type="Const" version="opset1">
 			<data element_type="i8" shape="768, 272, 1, 1" offset="3835056" size="208896" />
 			<output>
 				<port id="0" precision="I8">
@@ -18211,7 +18211,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1182" name="Convert_521348" type="Convert" version="opset1">
+		<layer id="1182" name="Convert_521360" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -18230,7 +18230,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1183" name="Constant_521349" type="Const" version="opset1">
+		<layer id="1183" name="Constant_521361" type="Const" version="opset1">
 			<data element_type="f32" shape="768, 1, 1, 1" offset="4043952" size="3072" />
 			<output>
 				<port id="0" precision="FP32">
@@ -18433,7 +18433,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1194" name="Constant_521351" type="Const" version="opset1">
+		<layer id="1194" name="Constant_521363" type="Const" version="opset1">
 			<data element_type="i8" shape="768, 1, 1, 5, 5" offset="4056240" size="19200" />
 			<output>
 				<port id="0" precision="I8">
@@ -18445,7 +18445,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1195" name="Convert_521352" type="Convert" version="opset1">
+		<layer id="1195" name="Convert_521364" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -18466,7 +18466,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1196" name="Constant_521353" type="Const" version="opset1">
+		<layer id="1196" name="Constant_521365" type="Const" version="opset1">
 			<data element_type="f32" shape="768, 1, 1, 1, 1" offset="4075440" size="3072" />
 			<output>
 				<port id="0" precision="FP32">
@@ -18634,7 +18634,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1207" name="Constant_521355" type="Const" version="opset1">
+		<layer id="1207" name="Constant_521367" type="Const" version="opset1">
 			<data element_type="i8" shape="272, 768, 1, 1" offset="4081584" size="208896" />
 			<output>
 				<port id="0" precision="I8">
@@ -18645,7 +18645,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1208" name="Convert_521356" type="Convert" version="opset1">
+		<layer id="1208" name="Convert_521368" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -18664,7 +18664,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1209" name="Constant_521357" type="Const" version="opset1">
+		<layer id="1209" name="Constant_521369" type="Const" version="opset1">
 			<data element_type="f32" shape="272, 1, 1, 1" offset="4290480" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
@@ -18880,7 +18880,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1225" name="Constant_521359" type="Const" version="opset1">
+		<layer id="1225" name="Constant_521371" type="Const" version="opset1">
 			<data element_type="i8" shape="864, 272, 1, 1" offset="4292672" size="235008" />
 			<output>
 				<port id="0" precision="I8">
@@ -18891,7 +18891,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1226" name="Convert_521360" type="Convert" version="opset1">
+		<layer id="1226" name="Convert_521372" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -18910,7 +18910,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1227" name="Constant_521361" type="Const" version="opset1">
+		<layer id="1227" name="Constant_521373" type="Const" version="opset1">
 			<data element_type="f32" shape="864, 1, 1, 1" offset="4527680" size="3456" />
 			<output>
 				<port id="0" precision="FP32">
@@ -19113,7 +19113,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1238" name="Constant_521363" type="Const" version="opset1">
+		<layer id="1238" name="Constant_521375" type="Const" version="opset1">
 			<data element_type="i8" shape="864, 1, 1, 5, 5" offset="4541504" size="21600" />
 			<output>
 				<port id="0" precision="I8">
@@ -19125,7 +19125,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1239" name="Convert_521364" type="Convert" version="opset1">
+		<layer id="1239" name="Convert_521376" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -19146,7 +19146,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1240" name="Constant_521365" type="Const" version="opset1">
+		<layer id="1240" name="Constant_521377" type="Const" version="opset1">
 			<data element_type="f32" shape="864, 1, 1, 1, 1" offset="4563104" size="3456" />
 			<output>
 				<port id="0" precision="FP32">
@@ -19314,7 +19314,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1251" name="Constant_521367" type="Const" version="opset1">
+		<layer id="1251" name="Constant_521379" type="Const" version="opset1">
 			<data element_type="i8" shape="272, 864, 1, 1" offset="4570016" size="235008" />
 			<output>
 				<port id="0" precision="I8">
@@ -19325,7 +19325,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1252" name="Convert_521368" type="Convert" version="opset1">
+		<layer id="1252" name="Convert_521380" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -19344,7 +19344,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1253" name="Constant_521369" type="Const" version="opset1">
+		<layer id="1253" name="Constant_521381" type="Const" version="opset1">
 			<data element_type="f32" shape="272, 1, 1, 1" offset="4805024" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
@@ -19560,7 +19560,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1269" name="Constant_521371" type="Const" version="opset1">
+		<layer id="1269" name="Constant_521383" type="Const" version="opset1">
 			<data element_type="i8" shape="928, 272, 1, 1" offset="4807216" size="252416" />
 			<output>
 				<port id="0" precision="I8">
@@ -19571,7 +19571,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1270" name="Convert_521372" type="Convert" version="opset1">
+		<layer id="1270" name="Convert_521384" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -19590,7 +19590,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1271" name="Constant_521373" type="Const" version="opset1">
+		<layer id="1271" name="Constant_521385" type="Const" version="opset1">
 			<data element_type="f32" shape="928, 1, 1, 1" offset="5059632" size="3712" />
 			<output>
 				<port id="0" precision="FP32">
@@ -19793,7 +19793,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1282" name="Constant_521375" type="Const" version="opset1">
+		<layer id="1282" name="Constant_521387" type="Const" version="opset1">
 			<data element_type="i8" shape="928, 1, 1, 5, 5" offset="5074480" size="23200" />
 			<output>
 				<port id="0" precision="I8">
@@ -19805,7 +19805,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1283" name="Convert_521376" type="Convert" version="opset1">
+		<layer id="1283" name="Convert_521388" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -19826,7 +19826,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1284" name="Constant_521377" type="Const" version="opset1">
+		<layer id="1284" name="Constant_521389" type="Const" version="opset1">
 			<data element_type="f32" shape="928, 1, 1, 1, 1" offset="5097680" size="3712" />
 			<output>
 				<port id="0" precision="FP32">
@@ -19994,7 +19994,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1295" name="Constant_521379" type="Const" version="opset1">
+		<layer id="1295" name="Constant_521391" type="Const" version="opset1">
 			<data element_type="i8" shape="272, 928, 1, 1" offset="5105104" size="252416" />
 			<output>
 				<port id="0" precision="I8">
@@ -20005,7 +20005,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1296" name="Convert_521380" type="Convert" version="opset1">
+		<layer id="1296" name="Convert_521392" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -20024,7 +20024,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1297" name="Constant_521381" type="Const" version="opset1">
+		<layer id="1297" name="Constant_521393" type="Const" version="opset1">
 			<data element_type="f32" shape="272, 1, 1, 1" offset="5357520" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
@@ -20240,7 +20240,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1313" name="Constant_521383" type="Const" version="opset1">
+		<layer id="1313" name="Constant_521395" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 272, 1, 1" offset="5359712" size="43520" />
 			<output>
 				<port id="0" precision="I8">
@@ -20251,7 +20251,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1314" name="Convert_521384" type="Convert" version="opset1">
+		<layer id="1314" name="Convert_521396" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -20270,7 +20270,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1315" name="Constant_521385" type="Const" version="opset1">
+		<layer id="1315" name="Constant_521397" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1" offset="5403232" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -20473,7 +20473,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1326" name="Constant_521387" type="Const" version="opset1">
+		<layer id="1326" name="Constant_521399" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 1, 1, 3, 3" offset="5405792" size="1440" />
 			<output>
 				<port id="0" precision="I8">
@@ -20485,7 +20485,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1327" name="Convert_521388" type="Convert" version="opset1">
+		<layer id="1327" name="Convert_521400" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -20506,7 +20506,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1328" name="Constant_521389" type="Const" version="opset1">
+		<layer id="1328" name="Constant_521401" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1, 1" offset="5407232" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -20714,7 +20714,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1339" name="Constant_521391" type="Const" version="opset1">
+		<layer id="1339" name="Constant_521403" type="Const" version="opset1">
 			<data element_type="i8" shape="160, 1, 1, 3, 3" offset="5409792" size="1440" />
 			<output>
 				<port id="0" precision="I8">
@@ -20726,7 +20726,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1340" name="Convert_521392" type="Convert" version="opset1">
+		<layer id="1340" name="Convert_521404" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -20747,7 +20747,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1341" name="Constant_521393" type="Const" version="opset1">
+		<layer id="1341" name="Constant_521405" type="Const" version="opset1">
 			<data element_type="f32" shape="160, 1, 1, 1, 1" offset="5411232" size="640" />
 			<output>
 				<port id="0" precision="FP32">
@@ -20915,7 +20915,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1352" name="Constant_521395" type="Const" version="opset1">
+		<layer id="1352" name="Constant_521407" type="Const" version="opset1">
 			<data element_type="i8" shape="48, 160, 1, 1" offset="5412512" size="7680" />
 			<output>
 				<port id="0" precision="I8">
@@ -20926,7 +20926,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1353" name="Convert_521396" type="Convert" version="opset1">
+		<layer id="1353" name="Convert_521408" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -20945,7 +20945,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1354" name="Constant_521397" type="Const" version="opset1">
+		<layer id="1354" name="Constant_521409" type="Const" version="opset1">
 			<data element_type="f32" shape="48, 1, 1, 1" offset="5420192" size="192" />
 			<output>
 				<port id="0" precision="FP32">
@@ -21068,7 +21068,7 @@
 			</output>
 		</layer>
 		<layer id="1361" name="hardtanh_61/aten.hardtanh.default/Clamp/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="1564" size="4" />
+			<data element_type="f32" shape="" offset="5420576" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21080,7 +21080,7 @@
 			</output>
 		</layer>
 		<layer id="1363" name="hardtanh_61/aten.hardtanh.default/Clamp/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="1564" size="4" />
+			<data element_type="f32" shape="" offset="5420576" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21109,7 +21109,7 @@
 			</output>
 		</layer>
 		<layer id="1365" name="upsample_bilinear2d/aten.upsample_bilinear2d.vec/Multiply" type="Const" version="opset1">
-			<data element_type="f32" shape="2" offset="5420576" size="8" />
+			<data element_type="f32" shape="2" offset="5420580" size="8" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>2</dim>
@@ -21117,7 +21117,7 @@
 			</output>
 		</layer>
 		<layer id="1366" name="Constant_6136" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="5420584" size="8" />
+			<data element_type="i32" shape="2" offset="5420588" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -21156,7 +21156,7 @@
 			</output>
 		</layer>
 		<layer id="1369" name="upsample_bilinear2d/aten.upsample_bilinear2d.vec/Interpolate/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="1564" size="4" />
+			<data element_type="f32" shape="" offset="5420596" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21168,7 +21168,7 @@
 			</output>
 		</layer>
 		<layer id="1371" name="upsample_bilinear2d/aten.upsample_bilinear2d.vec/Interpolate/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="1564" size="4" />
+			<data element_type="f32" shape="" offset="5420596" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21228,7 +21228,7 @@
 			</output>
 		</layer>
 		<layer id="1375" name="add_23/aten.add.Tensor/Add/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5420592" size="4" />
+			<data element_type="f32" shape="" offset="5420600" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21240,7 +21240,7 @@
 			</output>
 		</layer>
 		<layer id="1377" name="add_23/aten.add.Tensor/Add/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5420592" size="4" />
+			<data element_type="f32" shape="" offset="5420600" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21300,7 +21300,7 @@
 			</output>
 		</layer>
 		<layer id="1380" name="Constant_33129" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 320, 1, 1" offset="5420596" size="1280" />
+			<data element_type="f32" shape="1, 320, 1, 1" offset="5420604" size="1280" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -21336,7 +21336,7 @@
 			</output>
 		</layer>
 		<layer id="1382" name="Constant_33380" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 320, 1, 1" offset="5421876" size="1280" />
+			<data element_type="f32" shape="1, 320, 1, 1" offset="5421884" size="1280" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -21372,25 +21372,25 @@
 			</output>
 		</layer>
 		<layer id="1384" name="batch_norm_2/aten.batch_norm.default/BatchNormInference/fq_output_0/input_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5423156" size="4" />
+			<data element_type="f32" shape="" offset="5423164" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1385" name="batch_norm_2/aten.batch_norm.default/BatchNormInference/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5423160" size="4" />
+			<data element_type="f32" shape="" offset="5423168" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1386" name="batch_norm_2/aten.batch_norm.default/BatchNormInference/fq_output_0/output_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5423156" size="4" />
+			<data element_type="f32" shape="" offset="5423164" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1387" name="batch_norm_2/aten.batch_norm.default/BatchNormInference/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5423160" size="4" />
+			<data element_type="f32" shape="" offset="5423168" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21418,8 +21418,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1389" name="Constant_521399" type="Const" version="opset1">
-			<data element_type="i8" shape="192, 320, 1, 1" offset="5423164" size="61440" />
+		<layer id="1389" name="Constant_521411" type="Const" version="opset1">
+			<data element_type="i8" shape="192, 320, 1, 1" offset="5423172" size="61440" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>192</dim>
@@ -21429,7 +21429,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1390" name="Convert_521400" type="Convert" version="opset1">
+		<layer id="1390" name="Convert_521412" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -21448,8 +21448,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1391" name="Constant_521401" type="Const" version="opset1">
-			<data element_type="f32" shape="192, 1, 1, 1" offset="5484604" size="768" />
+		<layer id="1391" name="Constant_521413" type="Const" version="opset1">
+			<data element_type="f32" shape="192, 1, 1, 1" offset="5484612" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>192</dim>
@@ -21510,7 +21510,7 @@
 			</output>
 		</layer>
 		<layer id="1394" name="conv2d_97/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 192, 1, 1" offset="5485372" size="768" />
+			<data element_type="f32" shape="1, 192, 1, 1" offset="5485380" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -21570,7 +21570,7 @@
 			</output>
 		</layer>
 		<layer id="1398" name="relu/aten.relu.default/Relu/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5486140" size="4" />
+			<data element_type="f32" shape="" offset="5486148" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21582,7 +21582,7 @@
 			</output>
 		</layer>
 		<layer id="1400" name="relu/aten.relu.default/Relu/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5486140" size="4" />
+			<data element_type="f32" shape="" offset="5486148" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21610,8 +21610,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1402" name="Constant_521403" type="Const" version="opset1">
-			<data element_type="i8" shape="192, 192, 3, 3" offset="5486144" size="331776" />
+		<layer id="1402" name="Constant_521415" type="Const" version="opset1">
+			<data element_type="i8" shape="192, 192, 3, 3" offset="5486152" size="331776" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>192</dim>
@@ -21621,7 +21621,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1403" name="Convert_521404" type="Convert" version="opset1">
+		<layer id="1403" name="Convert_521416" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -21640,8 +21640,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1404" name="Constant_521405" type="Const" version="opset1">
-			<data element_type="f32" shape="192, 1, 1, 1" offset="5817920" size="768" />
+		<layer id="1404" name="Constant_521417" type="Const" version="opset1">
+			<data element_type="f32" shape="192, 1, 1, 1" offset="5817928" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>192</dim>
@@ -21702,7 +21702,7 @@
 			</output>
 		</layer>
 		<layer id="1407" name="conv2d_98/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 192, 1, 1" offset="5818688" size="768" />
+			<data element_type="f32" shape="1, 192, 1, 1" offset="5818696" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -21762,7 +21762,7 @@
 			</output>
 		</layer>
 		<layer id="1411" name="relu_1/aten.relu.default/Relu/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5819456" size="4" />
+			<data element_type="f32" shape="" offset="5819464" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21774,7 +21774,7 @@
 			</output>
 		</layer>
 		<layer id="1413" name="relu_1/aten.relu.default/Relu/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5819456" size="4" />
+			<data element_type="f32" shape="" offset="5819464" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21803,7 +21803,7 @@
 			</output>
 		</layer>
 		<layer id="1415" name="Constant_33191" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 272, 1, 1" offset="5819460" size="1088" />
+			<data element_type="f32" shape="1, 272, 1, 1" offset="5819468" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -21839,7 +21839,7 @@
 			</output>
 		</layer>
 		<layer id="1417" name="Constant_33387" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 272, 1, 1" offset="5820548" size="1088" />
+			<data element_type="f32" shape="1, 272, 1, 1" offset="5820556" size="1088" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -21875,25 +21875,25 @@
 			</output>
 		</layer>
 		<layer id="1419" name="batch_norm_3/aten.batch_norm.default/BatchNormInference/fq_output_0/input_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5821636" size="4" />
+			<data element_type="f32" shape="" offset="5821644" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1420" name="batch_norm_3/aten.batch_norm.default/BatchNormInference/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5821640" size="4" />
+			<data element_type="f32" shape="" offset="5821648" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1421" name="batch_norm_3/aten.batch_norm.default/BatchNormInference/fq_output_0/output_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5821636" size="4" />
+			<data element_type="f32" shape="" offset="5821644" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1422" name="batch_norm_3/aten.batch_norm.default/BatchNormInference/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5821640" size="4" />
+			<data element_type="f32" shape="" offset="5821648" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -21921,8 +21921,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1424" name="Constant_521407" type="Const" version="opset1">
-			<data element_type="i8" shape="192, 272, 1, 1" offset="5821644" size="52224" />
+		<layer id="1424" name="Constant_521419" type="Const" version="opset1">
+			<data element_type="i8" shape="192, 272, 1, 1" offset="5821652" size="52224" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>192</dim>
@@ -21932,7 +21932,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1425" name="Convert_521408" type="Convert" version="opset1">
+		<layer id="1425" name="Convert_521420" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -21951,8 +21951,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1426" name="Constant_521409" type="Const" version="opset1">
-			<data element_type="f32" shape="192, 1, 1, 1" offset="5873868" size="768" />
+		<layer id="1426" name="Constant_521421" type="Const" version="opset1">
+			<data element_type="f32" shape="192, 1, 1, 1" offset="5873876" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>192</dim>
@@ -22013,7 +22013,7 @@
 			</output>
 		</layer>
 		<layer id="1429" name="conv2d_99/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 192, 1, 1" offset="5874636" size="768" />
+			<data element_type="f32" shape="1, 192, 1, 1" offset="5874644" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -22073,7 +22073,7 @@
 			</output>
 		</layer>
 		<layer id="1433" name="relu_2/aten.relu.default/Relu/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5875404" size="4" />
+			<data element_type="f32" shape="" offset="5875412" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22085,7 +22085,7 @@
 			</output>
 		</layer>
 		<layer id="1435" name="relu_2/aten.relu.default/Relu/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5875404" size="4" />
+			<data element_type="f32" shape="" offset="5875412" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22145,7 +22145,7 @@
 			</output>
 		</layer>
 		<layer id="1439" name="add_26/aten.add.Tensor/Add/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5875408" size="4" />
+			<data element_type="f32" shape="" offset="5875416" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22157,7 +22157,7 @@
 			</output>
 		</layer>
 		<layer id="1441" name="add_26/aten.add.Tensor/Add/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5875408" size="4" />
+			<data element_type="f32" shape="" offset="5875416" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22185,8 +22185,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1443" name="Constant_521411" type="Const" version="opset1">
-			<data element_type="i8" shape="192, 192, 3, 3" offset="5875412" size="331776" />
+		<layer id="1443" name="Constant_521423" type="Const" version="opset1">
+			<data element_type="i8" shape="192, 192, 3, 3" offset="5875420" size="331776" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>192</dim>
@@ -22196,7 +22196,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1444" name="Convert_521412" type="Convert" version="opset1">
+		<layer id="1444" name="Convert_521424" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -22215,8 +22215,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1445" name="Constant_521413" type="Const" version="opset1">
-			<data element_type="f32" shape="192, 1, 1, 1" offset="6207188" size="768" />
+		<layer id="1445" name="Constant_521425" type="Const" version="opset1">
+			<data element_type="f32" shape="192, 1, 1, 1" offset="6207196" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>192</dim>
@@ -22277,7 +22277,7 @@
 			</output>
 		</layer>
 		<layer id="1448" name="conv2d_100/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 192, 1, 1" offset="6207956" size="768" />
+			<data element_type="f32" shape="1, 192, 1, 1" offset="6207964" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -22337,7 +22337,7 @@
 			</output>
 		</layer>
 		<layer id="1452" name="relu_3/aten.relu.default/Relu/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="6208724" size="4" />
+			<data element_type="f32" shape="" offset="6208732" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22349,7 +22349,7 @@
 			</output>
 		</layer>
 		<layer id="1454" name="relu_3/aten.relu.default/Relu/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="6208724" size="4" />
+			<data element_type="f32" shape="" offset="6208732" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22377,8 +22377,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1456" name="Constant_521415" type="Const" version="opset1">
-			<data element_type="i8" shape="192, 192, 3, 3" offset="6208728" size="331776" />
+		<layer id="1456" name="Constant_521427" type="Const" version="opset1">
+			<data element_type="i8" shape="192, 192, 3, 3" offset="6208736" size="331776" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>192</dim>
@@ -22388,7 +22388,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1457" name="Convert_521416" type="Convert" version="opset1">
+		<layer id="1457" name="Convert_521428" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -22407,8 +22407,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1458" name="Constant_521417" type="Const" version="opset1">
-			<data element_type="f32" shape="192, 1, 1, 1" offset="6540504" size="768" />
+		<layer id="1458" name="Constant_521429" type="Const" version="opset1">
+			<data element_type="f32" shape="192, 1, 1, 1" offset="6540512" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>192</dim>
@@ -22469,7 +22469,7 @@
 			</output>
 		</layer>
 		<layer id="1461" name="conv2d_101/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 192, 1, 1" offset="6541272" size="768" />
+			<data element_type="f32" shape="1, 192, 1, 1" offset="6541280" size="768" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -22529,7 +22529,7 @@
 			</output>
 		</layer>
 		<layer id="1465" name="relu_4/aten.relu.default/Relu/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="6542040" size="4" />
+			<data element_type="f32" shape="" offset="6542048" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22541,7 +22541,7 @@
 			</output>
 		</layer>
 		<layer id="1467" name="relu_4/aten.relu.default/Relu/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="6542040" size="4" />
+			<data element_type="f32" shape="" offset="6542048" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22570,7 +22570,7 @@
 			</output>
 		</layer>
 		<layer id="1469" name="upsample_nearest2d/aten.upsample_nearest2d.vec/Multiply" type="Const" version="opset1">
-			<data element_type="f32" shape="2" offset="5420576" size="8" />
+			<data element_type="f32" shape="2" offset="5420580" size="8" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>2</dim>
@@ -22578,7 +22578,7 @@
 			</output>
 		</layer>
 		<layer id="1470" name="Constant_6855" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="5420584" size="8" />
+			<data element_type="i32" shape="2" offset="5420588" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -22617,7 +22617,7 @@
 			</output>
 		</layer>
 		<layer id="1473" name="upsample_nearest2d/aten.upsample_nearest2d.vec/Interpolate/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="6542040" size="4" />
+			<data element_type="f32" shape="" offset="6542048" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22629,7 +22629,7 @@
 			</output>
 		</layer>
 		<layer id="1475" name="upsample_nearest2d/aten.upsample_nearest2d.vec/Interpolate/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="6542040" size="4" />
+			<data element_type="f32" shape="" offset="6542048" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22689,7 +22689,7 @@
 			</output>
 		</layer>
 		<layer id="1479" name="add_27/aten.add.Tensor/Add/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="6542044" size="4" />
+			<data element_type="f32" shape="" offset="6542052" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22701,7 +22701,7 @@
 			</output>
 		</layer>
 		<layer id="1481" name="add_27/aten.add.Tensor/Add/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="6542044" size="4" />
+			<data element_type="f32" shape="" offset="6542052" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22729,8 +22729,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1483" name="Constant_521419" type="Const" version="opset1">
-			<data element_type="i8" shape="384, 192, 3, 3" offset="6542048" size="663552" />
+		<layer id="1483" name="Constant_521431" type="Const" version="opset1">
+			<data element_type="i8" shape="384, 192, 3, 3" offset="6542056" size="663552" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>384</dim>
@@ -22740,7 +22740,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1484" name="Convert_521420" type="Convert" version="opset1">
+		<layer id="1484" name="Convert_521432" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -22759,8 +22759,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1485" name="Constant_521421" type="Const" version="opset1">
-			<data element_type="f32" shape="384, 1, 1, 1" offset="7205600" size="1536" />
+		<layer id="1485" name="Constant_521433" type="Const" version="opset1">
+			<data element_type="f32" shape="384, 1, 1, 1" offset="7205608" size="1536" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>384</dim>
@@ -22821,7 +22821,7 @@
 			</output>
 		</layer>
 		<layer id="1488" name="conv2d_104/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 384, 1, 1" offset="7207136" size="1536" />
+			<data element_type="f32" shape="1, 384, 1, 1" offset="7207144" size="1536" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -22857,25 +22857,25 @@
 			</output>
 		</layer>
 		<layer id="1490" name="conv2d_104/aten.conv2d.default/Add/fq_output_0/input_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7208672" size="4" />
+			<data element_type="f32" shape="" offset="7208680" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1491" name="conv2d_104/aten.conv2d.default/Add/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7208676" size="4" />
+			<data element_type="f32" shape="" offset="7208684" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1492" name="conv2d_104/aten.conv2d.default/Add/fq_output_0/output_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7208672" size="4" />
+			<data element_type="f32" shape="" offset="7208680" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1493" name="conv2d_104/aten.conv2d.default/Add/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7208676" size="4" />
+			<data element_type="f32" shape="" offset="7208684" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -22936,7 +22936,7 @@
 			</output>
 		</layer>
 		<layer id="1498" name="Constant_34805" type="Const" version="opset1">
-			<data element_type="i64" shape="2" offset="7208680" size="16" />
+			<data element_type="i64" shape="2" offset="7208688" size="16" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>2</dim>
@@ -23016,7 +23016,7 @@
 			</output>
 		</layer>
 		<layer id="1503" name="pixel_shuffle/aten.pixel_shuffle.default/Concat_1" type="Const" version="opset1">
-			<data element_type="i32" shape="6" offset="7208696" size="24" />
+			<data element_type="i32" shape="6" offset="7208704" size="24" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>6</dim>
@@ -23204,8 +23204,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1517" name="Constant_521423" type="Const" version="opset1">
-			<data element_type="i8" shape="32, 1, 1, 3, 3" offset="7208720" size="288" />
+		<layer id="1517" name="Constant_521435" type="Const" version="opset1">
+			<data element_type="i8" shape="32, 1, 1, 3, 3" offset="7208728" size="288" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>32</dim>
@@ -23216,7 +23216,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1518" name="Convert_521424" type="Convert" version="opset1">
+		<layer id="1518" name="Convert_521436" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -23237,8 +23237,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1519" name="Constant_521425" type="Const" version="opset1">
-			<data element_type="f32" shape="32, 1, 1, 1, 1" offset="7209008" size="128" />
+		<layer id="1519" name="Constant_521437" type="Const" version="opset1">
+			<data element_type="f32" shape="32, 1, 1, 1, 1" offset="7209016" size="128" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>32</dim>
@@ -23304,7 +23304,7 @@
 			</output>
 		</layer>
 		<layer id="1522" name="conv2d_95/aten.conv2d.default/Reshape_1" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 32, 1, 1" offset="7209136" size="128" />
+			<data element_type="f32" shape="1, 32, 1, 1" offset="7209144" size="128" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -23405,8 +23405,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1530" name="Constant_521427" type="Const" version="opset1">
-			<data element_type="i8" shape="48, 32, 1, 1" offset="7209264" size="1536" />
+		<layer id="1530" name="Constant_521439" type="Const" version="opset1">
+			<data element_type="i8" shape="48, 32, 1, 1" offset="7209272" size="1536" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>48</dim>
@@ -23416,7 +23416,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1531" name="Convert_521428" type="Convert" version="opset1">
+		<layer id="1531" name="Convert_521440" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -23435,8 +23435,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1532" name="Constant_521429" type="Const" version="opset1">
-			<data element_type="f32" shape="48, 1, 1, 1" offset="7210800" size="192" />
+		<layer id="1532" name="Constant_521441" type="Const" version="opset1">
+			<data element_type="f32" shape="48, 1, 1, 1" offset="7210808" size="192" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>48</dim>
@@ -23497,7 +23497,7 @@
 			</output>
 		</layer>
 		<layer id="1535" name="conv2d_96/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 48, 1, 1" offset="7210992" size="192" />
+			<data element_type="f32" shape="1, 48, 1, 1" offset="7211000" size="192" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -23598,8 +23598,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1543" name="Constant_521431" type="Const" version="opset1">
-			<data element_type="i8" shape="56, 1, 1, 3, 3" offset="7211184" size="504" />
+		<layer id="1543" name="Constant_521443" type="Const" version="opset1">
+			<data element_type="i8" shape="56, 1, 1, 3, 3" offset="7211192" size="504" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>56</dim>
@@ -23610,7 +23610,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1544" name="Convert_521432" type="Convert" version="opset1">
+		<layer id="1544" name="Convert_521444" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -23631,8 +23631,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1545" name="Constant_521433" type="Const" version="opset1">
-			<data element_type="f32" shape="56, 1, 1, 1, 1" offset="7211688" size="224" />
+		<layer id="1545" name="Constant_521445" type="Const" version="opset1">
+			<data element_type="f32" shape="56, 1, 1, 1, 1" offset="7211696" size="224" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>56</dim>
@@ -23698,7 +23698,7 @@
 			</output>
 		</layer>
 		<layer id="1548" name="conv2d_93/aten.conv2d.default/Reshape_1" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 56, 1, 1" offset="7211912" size="224" />
+			<data element_type="f32" shape="1, 56, 1, 1" offset="7211920" size="224" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -23799,8 +23799,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1556" name="Constant_521435" type="Const" version="opset1">
-			<data element_type="i8" shape="48, 56, 1, 1" offset="7212136" size="2688" />
+		<layer id="1556" name="Constant_521447" type="Const" version="opset1">
+			<data element_type="i8" shape="48, 56, 1, 1" offset="7212144" size="2688" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>48</dim>
@@ -23810,7 +23810,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1557" name="Convert_521436" type="Convert" version="opset1">
+		<layer id="1557" name="Convert_521448" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -23829,8 +23829,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1558" name="Constant_521437" type="Const" version="opset1">
-			<data element_type="f32" shape="48, 1, 1, 1" offset="7214824" size="192" />
+		<layer id="1558" name="Constant_521449" type="Const" version="opset1">
+			<data element_type="f32" shape="48, 1, 1, 1" offset="7214832" size="192" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>48</dim>
@@ -23891,7 +23891,7 @@
 			</output>
 		</layer>
 		<layer id="1561" name="conv2d_94/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 48, 1, 1" offset="7215016" size="192" />
+			<data element_type="f32" shape="1, 48, 1, 1" offset="7215024" size="192" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -23993,7 +23993,7 @@
 			</output>
 		</layer>
 		<layer id="1569" name="upsample_bilinear2d_1/aten.upsample_bilinear2d.vec/Multiply" type="Const" version="opset1">
-			<data element_type="f32" shape="2" offset="5420576" size="8" />
+			<data element_type="f32" shape="2" offset="5420580" size="8" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>2</dim>
@@ -24001,7 +24001,7 @@
 			</output>
 		</layer>
 		<layer id="1570" name="Constant_6294" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="5420584" size="8" />
+			<data element_type="i32" shape="2" offset="5420588" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -24040,7 +24040,7 @@
 			</output>
 		</layer>
 		<layer id="1573" name="upsample_bilinear2d_1/aten.upsample_bilinear2d.vec/Interpolate/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5420592" size="4" />
+			<data element_type="f32" shape="" offset="7215216" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24052,7 +24052,7 @@
 			</output>
 		</layer>
 		<layer id="1575" name="upsample_bilinear2d_1/aten.upsample_bilinear2d.vec/Interpolate/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="5420592" size="4" />
+			<data element_type="f32" shape="" offset="7215216" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24112,7 +24112,7 @@
 			</output>
 		</layer>
 		<layer id="1579" name="add_24/aten.add.Tensor/Add/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215208" size="4" />
+			<data element_type="f32" shape="" offset="7215220" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24124,7 +24124,7 @@
 			</output>
 		</layer>
 		<layer id="1581" name="add_24/aten.add.Tensor/Add/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215208" size="4" />
+			<data element_type="f32" shape="" offset="7215220" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24153,7 +24153,7 @@
 			</output>
 		</layer>
 		<layer id="1583" name="upsample_bilinear2d_2/aten.upsample_bilinear2d.vec/Multiply" type="Const" version="opset1">
-			<data element_type="f32" shape="2" offset="5420576" size="8" />
+			<data element_type="f32" shape="2" offset="5420580" size="8" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>2</dim>
@@ -24161,7 +24161,7 @@
 			</output>
 		</layer>
 		<layer id="1584" name="Constant_6452" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="5420584" size="8" />
+			<data element_type="i32" shape="2" offset="5420588" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -24200,7 +24200,7 @@
 			</output>
 		</layer>
 		<layer id="1587" name="upsample_bilinear2d_2/aten.upsample_bilinear2d.vec/Interpolate/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215212" size="4" />
+			<data element_type="f32" shape="" offset="7215224" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24212,7 +24212,7 @@
 			</output>
 		</layer>
 		<layer id="1589" name="upsample_bilinear2d_2/aten.upsample_bilinear2d.vec/Interpolate/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215212" size="4" />
+			<data element_type="f32" shape="" offset="7215224" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24272,7 +24272,7 @@
 			</output>
 		</layer>
 		<layer id="1593" name="add_25/aten.add.Tensor/Add/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215216" size="4" />
+			<data element_type="f32" shape="" offset="7215228" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24284,7 +24284,7 @@
 			</output>
 		</layer>
 		<layer id="1595" name="add_25/aten.add.Tensor/Add/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215216" size="4" />
+			<data element_type="f32" shape="" offset="7215228" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24338,7 +24338,7 @@
 			</output>
 		</layer>
 		<layer id="1598" name="Constant_33253" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 80, 1, 1" offset="7215220" size="320" />
+			<data element_type="f32" shape="1, 80, 1, 1" offset="7215232" size="320" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -24374,7 +24374,7 @@
 			</output>
 		</layer>
 		<layer id="1600" name="Constant_33394" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 80, 1, 1" offset="7215540" size="320" />
+			<data element_type="f32" shape="1, 80, 1, 1" offset="7215552" size="320" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -24410,25 +24410,25 @@
 			</output>
 		</layer>
 		<layer id="1602" name="batch_norm/aten.batch_norm.default/BatchNormInference/fq_output_0/input_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215860" size="4" />
+			<data element_type="f32" shape="" offset="7215872" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1603" name="batch_norm/aten.batch_norm.default/BatchNormInference/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215864" size="4" />
+			<data element_type="f32" shape="" offset="7215876" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1604" name="batch_norm/aten.batch_norm.default/BatchNormInference/fq_output_0/output_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215860" size="4" />
+			<data element_type="f32" shape="" offset="7215872" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1605" name="batch_norm/aten.batch_norm.default/BatchNormInference/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7215864" size="4" />
+			<data element_type="f32" shape="" offset="7215876" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24456,8 +24456,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1607" name="Constant_521439" type="Const" version="opset1">
-			<data element_type="i8" shape="64, 80, 3, 3" offset="7215868" size="46080" />
+		<layer id="1607" name="Constant_521451" type="Const" version="opset1">
+			<data element_type="i8" shape="64, 80, 3, 3" offset="7215880" size="46080" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>64</dim>
@@ -24467,7 +24467,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1608" name="Convert_521440" type="Convert" version="opset1">
+		<layer id="1608" name="Convert_521452" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -24486,8 +24486,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1609" name="Constant_521441" type="Const" version="opset1">
-			<data element_type="f32" shape="64, 1, 1, 1" offset="7261948" size="256" />
+		<layer id="1609" name="Constant_521453" type="Const" version="opset1">
+			<data element_type="f32" shape="64, 1, 1, 1" offset="7261960" size="256" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>64</dim>
@@ -24548,7 +24548,7 @@
 			</output>
 		</layer>
 		<layer id="1612" name="conv2d_102/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 64, 1, 1" offset="7262204" size="256" />
+			<data element_type="f32" shape="1, 64, 1, 1" offset="7262216" size="256" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -24602,25 +24602,25 @@
 			</output>
 		</layer>
 		<layer id="1615" name="relu_5/aten.relu.default/Relu/fq_output_0/input_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7262460" size="4" />
+			<data element_type="f32" shape="" offset="7262472" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1616" name="relu_5/aten.relu.default/Relu/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7262464" size="4" />
+			<data element_type="f32" shape="" offset="7262476" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1617" name="relu_5/aten.relu.default/Relu/fq_output_0/output_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7262460" size="4" />
+			<data element_type="f32" shape="" offset="7262472" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1618" name="relu_5/aten.relu.default/Relu/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7262464" size="4" />
+			<data element_type="f32" shape="" offset="7262476" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24674,7 +24674,7 @@
 			</output>
 		</layer>
 		<layer id="1621" name="Constant_33315" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 104, 1, 1" offset="7262468" size="416" />
+			<data element_type="f32" shape="1, 104, 1, 1" offset="7262480" size="416" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -24710,7 +24710,7 @@
 			</output>
 		</layer>
 		<layer id="1623" name="Constant_33401" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 104, 1, 1" offset="7262884" size="416" />
+			<data element_type="f32" shape="1, 104, 1, 1" offset="7262896" size="416" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -24746,25 +24746,25 @@
 			</output>
 		</layer>
 		<layer id="1625" name="batch_norm_1/aten.batch_norm.default/BatchNormInference/fq_output_0/input_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7262460" size="4" />
+			<data element_type="f32" shape="" offset="7262472" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1626" name="batch_norm_1/aten.batch_norm.default/BatchNormInference/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7262464" size="4" />
+			<data element_type="f32" shape="" offset="7262476" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1627" name="batch_norm_1/aten.batch_norm.default/BatchNormInference/fq_output_0/output_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7262460" size="4" />
+			<data element_type="f32" shape="" offset="7262472" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1628" name="batch_norm_1/aten.batch_norm.default/BatchNormInference/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7262464" size="4" />
+			<data element_type="f32" shape="" offset="7262476" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -24817,8 +24817,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1631" name="Constant_521443" type="Const" version="opset1">
-			<data element_type="i8" shape="96, 168, 3, 3" offset="7263300" size="145152" />
+		<layer id="1631" name="Constant_521455" type="Const" version="opset1">
+			<data element_type="i8" shape="96, 168, 3, 3" offset="7263312" size="145152" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>96</dim>
@@ -24828,7 +24828,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1632" name="Convert_521444" type="Convert" version="opset1">
+		<layer id="1632" name="Convert_521456" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -24847,8 +24847,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1633" name="Constant_521445" type="Const" version="opset1">
-			<data element_type="f32" shape="96, 1, 1, 1" offset="7408452" size="384" />
+		<layer id="1633" name="Constant_521457" type="Const" version="opset1">
+			<data element_type="f32" shape="96, 1, 1, 1" offset="7408464" size="384" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>96</dim>
@@ -24909,7 +24909,7 @@
 			</output>
 		</layer>
 		<layer id="1636" name="conv2d_103/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 96, 1, 1" offset="7408836" size="384" />
+			<data element_type="f32" shape="1, 96, 1, 1" offset="7408848" size="384" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -24945,25 +24945,25 @@
 			</output>
 		</layer>
 		<layer id="1638" name="conv2d_103/aten.conv2d.default/Add/fq_output_0/input_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7409220" size="4" />
+			<data element_type="f32" shape="" offset="7409232" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1639" name="conv2d_103/aten.conv2d.default/Add/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7409224" size="4" />
+			<data element_type="f32" shape="" offset="7409236" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1640" name="conv2d_103/aten.conv2d.default/Add/fq_output_0/output_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7409220" size="4" />
+			<data element_type="f32" shape="" offset="7409232" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1641" name="conv2d_103/aten.conv2d.default/Add/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7409224" size="4" />
+			<data element_type="f32" shape="" offset="7409236" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -25041,7 +25041,7 @@
 			</output>
 		</layer>
 		<layer id="1646" name="relu_6/aten.relu.default/Relu/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7409228" size="4" />
+			<data element_type="f32" shape="" offset="7409240" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -25053,7 +25053,7 @@
 			</output>
 		</layer>
 		<layer id="1648" name="relu_6/aten.relu.default/Relu/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7409228" size="4" />
+			<data element_type="f32" shape="" offset="7409240" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -25081,8 +25081,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1650" name="Constant_521447" type="Const" version="opset1">
-			<data element_type="i8" shape="32, 96, 3, 3" offset="7409232" size="27648" />
+		<layer id="1650" name="Constant_521459" type="Const" version="opset1">
+			<data element_type="i8" shape="32, 96, 3, 3" offset="7409244" size="27648" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>32</dim>
@@ -25092,7 +25092,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1651" name="Convert_521448" type="Convert" version="opset1">
+		<layer id="1651" name="Convert_521460" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -25111,8 +25111,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1652" name="Constant_521449" type="Const" version="opset1">
-			<data element_type="f32" shape="32, 1, 1, 1" offset="7436880" size="128" />
+		<layer id="1652" name="Constant_521461" type="Const" version="opset1">
+			<data element_type="f32" shape="32, 1, 1, 1" offset="7436892" size="128" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>32</dim>
@@ -25173,7 +25173,7 @@
 			</output>
 		</layer>
 		<layer id="1655" name="conv2d_107/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 32, 1, 1" offset="7437008" size="128" />
+			<data element_type="f32" shape="1, 32, 1, 1" offset="7437020" size="128" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -25233,7 +25233,7 @@
 			</output>
 		</layer>
 		<layer id="1659" name="conv2d_108/aten.conv2d.default/Convolution/fq_input_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7437136" size="4" />
+			<data element_type="f32" shape="" offset="7437148" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -25245,7 +25245,7 @@
 			</output>
 		</layer>
 		<layer id="1661" name="conv2d_108/aten.conv2d.default/Convolution/fq_input_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7437136" size="4" />
+			<data element_type="f32" shape="" offset="7437148" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -25273,8 +25273,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1663" name="Constant_521451" type="Const" version="opset1">
-			<data element_type="i8" shape="8, 32, 1, 1" offset="7437140" size="256" />
+		<layer id="1663" name="Constant_521463" type="Const" version="opset1">
+			<data element_type="i8" shape="8, 32, 1, 1" offset="7437152" size="256" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>8</dim>
@@ -25284,7 +25284,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1664" name="Convert_521452" type="Convert" version="opset1">
+		<layer id="1664" name="Convert_521464" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -25303,8 +25303,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1665" name="Constant_521453" type="Const" version="opset1">
-			<data element_type="f32" shape="8, 1, 1, 1" offset="7437396" size="32" />
+		<layer id="1665" name="Constant_521465" type="Const" version="opset1">
+			<data element_type="f32" shape="8, 1, 1, 1" offset="7437408" size="32" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>8</dim>
@@ -25365,7 +25365,7 @@
 			</output>
 		</layer>
 		<layer id="1668" name="conv2d_108/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 8, 1, 1" offset="7437428" size="32" />
+			<data element_type="f32" shape="1, 8, 1, 1" offset="7437440" size="32" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -25400,8 +25400,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1670" name="Constant_521455" type="Const" version="opset1">
-			<data element_type="i8" shape="96, 96, 3, 3" offset="7437460" size="82944" />
+		<layer id="1670" name="Constant_521467" type="Const" version="opset1">
+			<data element_type="i8" shape="96, 96, 3, 3" offset="7437472" size="82944" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>96</dim>
@@ -25411,7 +25411,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1671" name="Convert_521456" type="Convert" version="opset1">
+		<layer id="1671" name="Convert_521468" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -25430,8 +25430,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1672" name="Constant_521457" type="Const" version="opset1">
-			<data element_type="f32" shape="96, 1, 1, 1" offset="7520404" size="384" />
+		<layer id="1672" name="Constant_521469" type="Const" version="opset1">
+			<data element_type="f32" shape="96, 1, 1, 1" offset="7520416" size="384" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>96</dim>
@@ -25492,7 +25492,7 @@
 			</output>
 		</layer>
 		<layer id="1675" name="conv2d_105/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 96, 1, 1" offset="7520788" size="384" />
+			<data element_type="f32" shape="1, 96, 1, 1" offset="7520800" size="384" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -25546,7 +25546,7 @@
 			</output>
 		</layer>
 		<layer id="1678" name="Constant_428" type="Const" version="opset1">
-			<data element_type="f32" shape="14, 96, 3, 3" offset="7521172" size="48384" />
+			<data element_type="f32" shape="14, 96, 3, 3" offset="7521184" size="48384" />
 			<output>
 				<port id="0" precision="FP32" names="212,decoder_network_head_part_perception_weight:0">
 					<dim>14</dim>
@@ -25582,7 +25582,7 @@
 			</output>
 		</layer>
 		<layer id="1680" name="conv2d_106/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 14, 1, 1" offset="7569556" size="56" />
+			<data element_type="f32" shape="1, 14, 1, 1" offset="7569568" size="56" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -25618,7 +25618,7 @@
 			</output>
 		</layer>
 		<layer id="1682" name="unflatten/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="7569612" size="8" />
+			<data element_type="i32" shape="2" offset="7569624" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -25650,7 +25650,7 @@
 			</output>
 		</layer>
 		<layer id="1685" name="unflatten/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -25740,7 +25740,7 @@
 			</output>
 		</layer>
 		<layer id="1691" name="Constant_7288" type="Const" version="opset1">
-			<data element_type="i64" shape="5" offset="7569624" size="40" />
+			<data element_type="i64" shape="5" offset="7569640" size="40" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>5</dim>
@@ -25850,7 +25850,7 @@
 			</output>
 		</layer>
 		<layer id="1701" name="Constant_34682" type="Const" version="opset1">
-			<data element_type="i64" shape="2" offset="7569664" size="16" />
+			<data element_type="i64" shape="2" offset="7569680" size="16" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>2</dim>
@@ -25900,7 +25900,7 @@
 			</output>
 		</layer>
 		<layer id="1706" name="Constant_36656" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -25935,7 +25935,7 @@
 			</output>
 		</layer>
 		<layer id="1709" name="Constant_36657" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -26064,7 +26064,7 @@
 			</output>
 		</layer>
 		<layer id="1720" name="Constant_34683" type="Const" version="opset1">
-			<data element_type="i64" shape="2" offset="7569688" size="16" />
+			<data element_type="i64" shape="2" offset="7569704" size="16" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>2</dim>
@@ -26188,7 +26188,7 @@
 			</output>
 		</layer>
 		<layer id="1727" name="Constant_34684" type="Const" version="opset1">
-			<data element_type="i64" shape="4" offset="7569704" size="32" />
+			<data element_type="i64" shape="4" offset="7569720" size="32" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>4</dim>
@@ -26225,7 +26225,7 @@
 			</output>
 		</layer>
 		<layer id="1730" name="Constant_7433" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -26255,7 +26255,7 @@
 			</output>
 		</layer>
 		<layer id="1732" name="Constant_33745" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -26287,7 +26287,7 @@
 			</output>
 		</layer>
 		<layer id="1734" name="Constant_33746" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -26346,7 +26346,7 @@
 			</output>
 		</layer>
 		<layer id="1738" name="Constant_33747" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -26430,7 +26430,7 @@
 			</output>
 		</layer>
 		<layer id="1744" name="Constant_33748" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -26462,7 +26462,7 @@
 			</output>
 		</layer>
 		<layer id="1746" name="Constant_33749" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -26521,7 +26521,7 @@
 			</output>
 		</layer>
 		<layer id="1750" name="Constant_33750" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -26621,7 +26621,7 @@
 			</output>
 		</layer>
 		<layer id="1755" name="transpose/aten.transpose.int/Constant" type="Const" version="opset1">
-			<data element_type="i32" shape="4" offset="7569748" size="16" />
+			<data element_type="i32" shape="4" offset="7569764" size="16" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>4</dim>
@@ -26650,7 +26650,7 @@
 			</output>
 		</layer>
 		<layer id="1757" name="Constant_34685" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="7569768" size="24" />
+			<data element_type="i64" shape="3" offset="7569784" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -26812,25 +26812,25 @@
 			</output>
 		</layer>
 		<layer id="1768" name="cat_4/aten.cat.default/Concat/fq_output_0/input_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7569792" size="4" />
+			<data element_type="f32" shape="" offset="7569808" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1769" name="cat_4/aten.cat.default/Concat/fq_output_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7437136" size="4" />
+			<data element_type="f32" shape="" offset="7569812" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1770" name="cat_4/aten.cat.default/Concat/fq_output_0/output_low" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7569792" size="4" />
+			<data element_type="f32" shape="" offset="7569808" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
 		</layer>
 		<layer id="1771" name="cat_4/aten.cat.default/Concat/fq_output_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7437136" size="4" />
+			<data element_type="f32" shape="" offset="7569812" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -26858,8 +26858,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1773" name="Constant_521459" type="Const" version="opset1">
-			<data element_type="i8" shape="32, 88, 3, 3" offset="7569796" size="25344" />
+		<layer id="1773" name="Constant_521471" type="Const" version="opset1">
+			<data element_type="i8" shape="32, 88, 3, 3" offset="7569816" size="25344" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>32</dim>
@@ -26869,7 +26869,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1774" name="Convert_521460" type="Convert" version="opset1">
+		<layer id="1774" name="Convert_521472" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -26888,8 +26888,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1775" name="Constant_521461" type="Const" version="opset1">
-			<data element_type="f32" shape="32, 1, 1, 1" offset="7595140" size="128" />
+		<layer id="1775" name="Constant_521473" type="Const" version="opset1">
+			<data element_type="f32" shape="32, 1, 1, 1" offset="7595160" size="128" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>32</dim>
@@ -26950,7 +26950,7 @@
 			</output>
 		</layer>
 		<layer id="1778" name="conv2d_109/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 32, 1, 1" offset="7595268" size="128" />
+			<data element_type="f32" shape="1, 32, 1, 1" offset="7595288" size="128" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -27004,7 +27004,7 @@
 			</output>
 		</layer>
 		<layer id="1781" name="Constant_444" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 32, 1, 1" offset="7595396" size="128" />
+			<data element_type="f32" shape="1, 32, 1, 1" offset="7595416" size="128" />
 			<output>
 				<port id="0" precision="FP32" names="220,decoder_network_head_center_predict_weight:0">
 					<dim>1</dim>
@@ -27040,7 +27040,7 @@
 			</output>
 		</layer>
 		<layer id="1783" name="conv2d_110/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="7595524" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="7595544" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -27139,7 +27139,7 @@
 			</output>
 		</layer>
 		<layer id="1790" name="Unsqueeze_7778" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -27192,7 +27192,7 @@
 			</output>
 		</layer>
 		<layer id="1794" name="Constant_30182" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="7595528" size="24" />
+			<data element_type="i64" shape="3" offset="7595552" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -27230,7 +27230,7 @@
 			</output>
 		</layer>
 		<layer id="1798" name="unflatten_2/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -27323,7 +27323,7 @@
 			</output>
 		</layer>
 		<layer id="1805" name="flip/aten.flip.default/Broadcast_1" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7595552" size="4" />
+			<data element_type="i32" shape="1" offset="7595576" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -27571,7 +27571,7 @@
 			</output>
 		</layer>
 		<layer id="1820" name="Constant_34686" type="Const" version="opset1">
-			<data element_type="i64" shape="2" offset="7569664" size="16" />
+			<data element_type="i64" shape="2" offset="7569680" size="16" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>2</dim>
@@ -27709,7 +27709,7 @@
 			</output>
 		</layer>
 		<layer id="1831" name="conv2d_111/aten.conv2d.default/Convolution/fq_input_0/input_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7595556" size="4" />
+			<data element_type="f32" shape="" offset="7595580" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -27721,7 +27721,7 @@
 			</output>
 		</layer>
 		<layer id="1833" name="conv2d_111/aten.conv2d.default/Convolution/fq_input_0/output_high" type="Const" version="opset1">
-			<data element_type="f32" shape="" offset="7595556" size="4" />
+			<data element_type="f32" shape="" offset="7595580" size="4" />
 			<output>
 				<port id="0" precision="FP32" />
 			</output>
@@ -27749,8 +27749,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1835" name="Constant_521463" type="Const" version="opset1">
-			<data element_type="i8" shape="224, 96, 1, 1" offset="7595560" size="21504" />
+		<layer id="1835" name="Constant_521475" type="Const" version="opset1">
+			<data element_type="i8" shape="224, 96, 1, 1" offset="7595584" size="21504" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>224</dim>
@@ -27760,7 +27760,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1836" name="Convert_521464" type="Convert" version="opset1">
+		<layer id="1836" name="Convert_521476" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -27779,8 +27779,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="1837" name="Constant_521465" type="Const" version="opset1">
-			<data element_type="f32" shape="224, 1, 1, 1" offset="7617064" size="896" />
+		<layer id="1837" name="Constant_521477" type="Const" version="opset1">
+			<data element_type="f32" shape="224, 1, 1, 1" offset="7617088" size="896" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>224</dim>
@@ -27841,7 +27841,7 @@
 			</output>
 		</layer>
 		<layer id="1840" name="conv2d_111/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 224, 1, 1" offset="7617960" size="896" />
+			<data element_type="f32" shape="1, 224, 1, 1" offset="7617984" size="896" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -27895,7 +27895,7 @@
 			</output>
 		</layer>
 		<layer id="1843" name="unflatten_4/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="7618856" size="8" />
+			<data element_type="i32" shape="2" offset="7618880" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -27927,7 +27927,7 @@
 			</output>
 		</layer>
 		<layer id="1846" name="unflatten_4/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -28137,7 +28137,7 @@
 			</output>
 		</layer>
 		<layer id="1861" name="Constant_33329" type="Const" version="opset1">
-			<data element_type="i64" shape="" offset="7569680" size="8" />
+			<data element_type="i64" shape="" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64" />
 			</output>
@@ -28310,7 +28310,7 @@
 			</output>
 		</layer>
 		<layer id="1874" name="Constant_7968" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -28469,7 +28469,7 @@
 			</output>
 		</layer>
 		<layer id="1884" name="Constant_34687" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="7618864" size="24" />
+			<data element_type="i64" shape="3" offset="7618888" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -28528,7 +28528,7 @@
 			</output>
 		</layer>
 		<layer id="1889" name="Constant_8093" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -28558,7 +28558,7 @@
 			</output>
 		</layer>
 		<layer id="1891" name="Constant_33751" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -28590,7 +28590,7 @@
 			</output>
 		</layer>
 		<layer id="1893" name="Constant_33752" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -28640,7 +28640,7 @@
 			</output>
 		</layer>
 		<layer id="1896" name="Constant_33753" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -28724,7 +28724,7 @@
 			</output>
 		</layer>
 		<layer id="1902" name="Constant_33754" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -28756,7 +28756,7 @@
 			</output>
 		</layer>
 		<layer id="1904" name="Constant_33755" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -28806,7 +28806,7 @@
 			</output>
 		</layer>
 		<layer id="1907" name="Constant_33756" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -28938,7 +28938,7 @@
 			</output>
 		</layer>
 		<layer id="1915" name="transpose_1/aten.transpose.int/Constant" type="Const" version="opset1">
-			<data element_type="i32" shape="3" offset="7618888" size="12" />
+			<data element_type="i32" shape="3" offset="7618912" size="12" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>3</dim>
@@ -28965,7 +28965,7 @@
 			</output>
 		</layer>
 		<layer id="1917" name="Constant_34688" type="Const" version="opset1">
-			<data element_type="i64" shape="4" offset="7618904" size="32" />
+			<data element_type="i64" shape="4" offset="7618928" size="32" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>4</dim>
@@ -29019,7 +29019,7 @@
 			</output>
 		</layer>
 		<layer id="1920" name="transpose_2/aten.transpose.int/Constant" type="Const" version="opset1">
-			<data element_type="i32" shape="4" offset="7569748" size="16" />
+			<data element_type="i32" shape="4" offset="7569764" size="16" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>4</dim>
@@ -29080,7 +29080,7 @@
 			</output>
 		</layer>
 		<layer id="1925" name="flatten_4/aten.flatten.using_ints/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7618936" size="4" />
+			<data element_type="i32" shape="1" offset="7618960" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -29171,7 +29171,7 @@
 			</output>
 		</layer>
 		<layer id="1932" name="Constant_8422" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -29319,7 +29319,7 @@
 			</output>
 		</layer>
 		<layer id="1943" name="Constant_33341" type="Const" version="opset1">
-			<data element_type="i64" shape="" offset="7569680" size="8" />
+			<data element_type="i64" shape="" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64" />
 			</output>
@@ -29440,7 +29440,7 @@
 			</output>
 		</layer>
 		<layer id="1952" name="Constant_33759" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 4, 2" offset="7618940" size="32" />
+			<data element_type="f32" shape="1, 1, 4, 2" offset="7618964" size="32" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -29476,7 +29476,7 @@
 			</output>
 		</layer>
 		<layer id="1954" name="Constant_34689" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="7618864" size="24" />
+			<data element_type="i64" shape="3" offset="7618888" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -29529,7 +29529,7 @@
 			</output>
 		</layer>
 		<layer id="1958" name="Constant_33760" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 9, 2" offset="7618972" size="72" />
+			<data element_type="f32" shape="1, 1, 9, 2" offset="7618996" size="72" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -29571,7 +29571,7 @@
 			</output>
 		</layer>
 		<layer id="1961" name="Constant_8809" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -29601,7 +29601,7 @@
 			</output>
 		</layer>
 		<layer id="1963" name="Constant_33761" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -29633,7 +29633,7 @@
 			</output>
 		</layer>
 		<layer id="1965" name="Constant_33762" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -29683,7 +29683,7 @@
 			</output>
 		</layer>
 		<layer id="1968" name="Constant_33763" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -29767,7 +29767,7 @@
 			</output>
 		</layer>
 		<layer id="1974" name="Constant_33764" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -29799,7 +29799,7 @@
 			</output>
 		</layer>
 		<layer id="1976" name="Constant_33765" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -29849,7 +29849,7 @@
 			</output>
 		</layer>
 		<layer id="1979" name="Constant_33766" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -29949,7 +29949,7 @@
 			</output>
 		</layer>
 		<layer id="1984" name="transpose_3/aten.transpose.int/Constant" type="Const" version="opset1">
-			<data element_type="i32" shape="4" offset="7569748" size="16" />
+			<data element_type="i32" shape="4" offset="7569764" size="16" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>4</dim>
@@ -29978,7 +29978,7 @@
 			</output>
 		</layer>
 		<layer id="1986" name="Constant_34690" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="7619048" size="24" />
+			<data element_type="i64" shape="3" offset="7619072" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -30007,7 +30007,7 @@
 			</output>
 		</layer>
 		<layer id="1988" name="unflatten_5/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="7619072" size="8" />
+			<data element_type="i32" shape="2" offset="7619096" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -30038,7 +30038,7 @@
 			</output>
 		</layer>
 		<layer id="1991" name="unflatten_5/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -30123,7 +30123,7 @@
 			</output>
 		</layer>
 		<layer id="1997" name="unflatten_6/aten.unflatten.int/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="7, 27, 288" offset="7619080" size="217728" />
+			<data element_type="f32" shape="7, 27, 288" offset="7619104" size="217728" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>7</dim>
@@ -30157,7 +30157,7 @@
 			</output>
 		</layer>
 		<layer id="1999" name="Constant_33767" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 7, 1, 27" offset="7836808" size="756" />
+			<data element_type="f32" shape="1, 7, 1, 27" offset="7836832" size="756" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -30225,7 +30225,7 @@
 			</output>
 		</layer>
 		<layer id="2004" name="flatten_12/aten.flatten.using_ints/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7618936" size="4" />
+			<data element_type="i32" shape="1" offset="7618960" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -30318,7 +30318,7 @@
 			</output>
 		</layer>
 		<layer id="2011" name="Constant_9143" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7837568" size="8" />
+			<data element_type="i64" shape="1" offset="7837592" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -30370,7 +30370,7 @@
 			</output>
 		</layer>
 		<layer id="2015" name="Constant_34691" type="Const" version="opset1">
-			<data element_type="i64" shape="4" offset="7837576" size="32" />
+			<data element_type="i64" shape="4" offset="7837600" size="32" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>4</dim>
@@ -30405,7 +30405,7 @@
 			</output>
 		</layer>
 		<layer id="2018" name="Constant_9204" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -30561,7 +30561,7 @@
 			</output>
 		</layer>
 		<layer id="2028" name="Constant_9262" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -30591,7 +30591,7 @@
 			</output>
 		</layer>
 		<layer id="2030" name="Constant_33768" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -30623,7 +30623,7 @@
 			</output>
 		</layer>
 		<layer id="2032" name="Constant_33769" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -30673,7 +30673,7 @@
 			</output>
 		</layer>
 		<layer id="2035" name="Constant_33770" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -30757,7 +30757,7 @@
 			</output>
 		</layer>
 		<layer id="2041" name="Constant_33771" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -30789,7 +30789,7 @@
 			</output>
 		</layer>
 		<layer id="2043" name="Constant_33772" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -30839,7 +30839,7 @@
 			</output>
 		</layer>
 		<layer id="2046" name="Constant_33773" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -30939,7 +30939,7 @@
 			</output>
 		</layer>
 		<layer id="2051" name="Constant_9227" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7837568" size="8" />
+			<data element_type="i64" shape="1" offset="7837592" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -30947,7 +30947,7 @@
 			</output>
 		</layer>
 		<layer id="2052" name="Constant_9231" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7837608" size="8" />
+			<data element_type="i64" shape="1" offset="7837632" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -31064,7 +31064,7 @@
 			</output>
 		</layer>
 		<layer id="2060" name="Constant_34692" type="Const" version="opset1">
-			<data element_type="i64" shape="5" offset="7837616" size="40" />
+			<data element_type="i64" shape="5" offset="7837640" size="40" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>5</dim>
@@ -31095,7 +31095,7 @@
 			</output>
 		</layer>
 		<layer id="2062" name="Constant_33774" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -31180,7 +31180,7 @@
 			</output>
 		</layer>
 		<layer id="2067" name="Constant_8621" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -31284,7 +31284,7 @@
 			</output>
 		</layer>
 		<layer id="2074" name="Constant_9457" type="Const" version="opset1">
-			<data element_type="i64" shape="" offset="7837656" size="8" />
+			<data element_type="i64" shape="" offset="7837680" size="8" />
 			<output>
 				<port id="0" precision="I64" />
 			</output>
@@ -31369,7 +31369,7 @@
 			</output>
 		</layer>
 		<layer id="2079" name="transpose_5/aten.transpose.int/ScatterElementsUpdate" type="Const" version="opset1">
-			<data element_type="i32" shape="4" offset="7569748" size="16" />
+			<data element_type="i32" shape="4" offset="7569764" size="16" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>4</dim>
@@ -31398,7 +31398,7 @@
 			</output>
 		</layer>
 		<layer id="2081" name="Constant_34693" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="7619048" size="24" />
+			<data element_type="i64" shape="3" offset="7619072" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -31427,7 +31427,7 @@
 			</output>
 		</layer>
 		<layer id="2083" name="unflatten_10/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="7619072" size="8" />
+			<data element_type="i32" shape="2" offset="7619096" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -31458,7 +31458,7 @@
 			</output>
 		</layer>
 		<layer id="2086" name="unflatten_10/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -31543,7 +31543,7 @@
 			</output>
 		</layer>
 		<layer id="2092" name="unflatten_11/aten.unflatten.int/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="7, 32, 288" offset="7837664" size="258048" />
+			<data element_type="f32" shape="7, 32, 288" offset="7837688" size="258048" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>7</dim>
@@ -31577,7 +31577,7 @@
 			</output>
 		</layer>
 		<layer id="2094" name="Constant_33775" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 7, 1, 32" offset="8095712" size="896" />
+			<data element_type="f32" shape="1, 7, 1, 32" offset="8095736" size="896" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -31645,7 +31645,7 @@
 			</output>
 		</layer>
 		<layer id="2099" name="flatten_15/aten.flatten.using_ints/Constant_3" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -31730,7 +31730,7 @@
 			</output>
 		</layer>
 		<layer id="2105" name="unflatten_13/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="7619072" size="8" />
+			<data element_type="i32" shape="2" offset="7619096" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -31775,7 +31775,7 @@
 			</output>
 		</layer>
 		<layer id="2108" name="Constant_506" type="Const" version="opset1">
-			<data element_type="i64" shape="17" offset="8096608" size="136" />
+			<data element_type="i64" shape="17" offset="8096632" size="136" />
 			<output>
 				<port id="0" precision="I64" names="251,decoder_network_head_second_hop_part_of_joint:0">
 					<dim>17</dim>
@@ -31833,7 +31833,7 @@
 			</output>
 		</layer>
 		<layer id="2112" name="transpose_7/aten.transpose.int/ScatterElementsUpdate" type="Const" version="opset1">
-			<data element_type="i32" shape="3" offset="7618888" size="12" />
+			<data element_type="i32" shape="3" offset="7618912" size="12" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>3</dim>
@@ -31884,7 +31884,7 @@
 			</output>
 		</layer>
 		<layer id="2116" name="transpose_8/aten.transpose.int/ScatterElementsUpdate" type="Const" version="opset1">
-			<data element_type="i32" shape="4" offset="7569748" size="16" />
+			<data element_type="i32" shape="4" offset="7569764" size="16" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>4</dim>
@@ -31913,7 +31913,7 @@
 			</output>
 		</layer>
 		<layer id="2118" name="Constant_34694" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="8096744" size="24" />
+			<data element_type="i64" shape="3" offset="8096768" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -31942,7 +31942,7 @@
 			</output>
 		</layer>
 		<layer id="2120" name="unflatten_14/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="8096768" size="8" />
+			<data element_type="i32" shape="2" offset="8096792" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -31987,7 +31987,7 @@
 			</output>
 		</layer>
 		<layer id="2123" name="unflatten_15/aten.unflatten.int/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="17, 4, 32" offset="8096776" size="8704" />
+			<data element_type="f32" shape="17, 4, 32" offset="8096800" size="8704" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>17</dim>
@@ -32021,7 +32021,7 @@
 			</output>
 		</layer>
 		<layer id="2125" name="Constant_33776" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 17, 1, 4" offset="8105480" size="272" />
+			<data element_type="f32" shape="1, 17, 1, 4" offset="8105504" size="272" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -32089,7 +32089,7 @@
 			</output>
 		</layer>
 		<layer id="2130" name="flatten_19/aten.flatten.using_ints/Constant_3" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -32174,7 +32174,7 @@
 			</output>
 		</layer>
 		<layer id="2136" name="unflatten_17/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="8096768" size="8" />
+			<data element_type="i32" shape="2" offset="8096792" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -32219,7 +32219,7 @@
 			</output>
 		</layer>
 		<layer id="2139" name="transpose_10/aten.transpose.int/ScatterElementsUpdate" type="Const" version="opset1">
-			<data element_type="i32" shape="4" offset="7569748" size="16" />
+			<data element_type="i32" shape="4" offset="7569764" size="16" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>4</dim>
@@ -32256,7 +32256,7 @@
 			</output>
 		</layer>
 		<layer id="2142" name="Constant_10635" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7837608" size="8" />
+			<data element_type="i64" shape="1" offset="7837632" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -32334,7 +32334,7 @@
 			</output>
 		</layer>
 		<layer id="2148" name="Constant_10652" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -32391,8 +32391,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="2152" name="Constant_521467" type="Const" version="opset1">
-			<data element_type="i8" shape="64, 96, 3, 3" offset="8105752" size="55296" />
+		<layer id="2152" name="Constant_521479" type="Const" version="opset1">
+			<data element_type="i8" shape="64, 96, 3, 3" offset="8105776" size="55296" />
 			<output>
 				<port id="0" precision="I8">
 					<dim>64</dim>
@@ -32402,7 +32402,7 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="2153" name="Convert_521468" type="Convert" version="opset1">
+		<layer id="2153" name="Convert_521480" type="Convert" version="opset1">
 			<data destination_type="f32" />
 			<input>
 				<port id="0" precision="I8">
@@ -32421,8 +32421,8 @@
 				</port>
 			</output>
 		</layer>
-		<layer id="2154" name="Constant_521469" type="Const" version="opset1">
-			<data element_type="f32" shape="64, 1, 1, 1" offset="8161048" size="256" />
+		<layer id="2154" name="Constant_521481" type="Const" version="opset1">
+			<data element_type="f32" shape="64, 1, 1, 1" offset="8161072" size="256" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>64</dim>
@@ -32483,7 +32483,7 @@
 			</output>
 		</layer>
 		<layer id="2157" name="conv2d_112/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 64, 1, 1" offset="8161304" size="256" />
+			<data element_type="f32" shape="1, 64, 1, 1" offset="8161328" size="256" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -32537,7 +32537,7 @@
 			</output>
 		</layer>
 		<layer id="2160" name="Constant_468" type="Const" version="opset1">
-			<data element_type="f32" shape="51, 64, 1, 1" offset="8161560" size="13056" />
+			<data element_type="f32" shape="51, 64, 1, 1" offset="8161584" size="13056" />
 			<output>
 				<port id="0" precision="FP32" names="232,decoder_network_head_heatmap_predict_weight:0">
 					<dim>51</dim>
@@ -32573,7 +32573,7 @@
 			</output>
 		</layer>
 		<layer id="2162" name="conv2d_113/aten.conv2d.default/Reshape" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 51, 1, 1" offset="8174616" size="204" />
+			<data element_type="f32" shape="1, 51, 1, 1" offset="8174640" size="204" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -32609,7 +32609,7 @@
 			</output>
 		</layer>
 		<layer id="2164" name="unflatten_18/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="8174820" size="8" />
+			<data element_type="i32" shape="2" offset="8174844" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -32641,7 +32641,7 @@
 			</output>
 		</layer>
 		<layer id="2167" name="unflatten_18/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -32968,7 +32968,7 @@
 			</output>
 		</layer>
 		<layer id="2190" name="transpose_11/aten.transpose.int/ScatterElementsUpdate" type="Const" version="opset1">
-			<data element_type="i32" shape="4" offset="7569748" size="16" />
+			<data element_type="i32" shape="4" offset="7569764" size="16" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>4</dim>
@@ -33029,7 +33029,7 @@
 			</output>
 		</layer>
 		<layer id="2195" name="flatten_20/aten.flatten.using_ints/Constant_3" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -33138,7 +33138,7 @@
 			</output>
 		</layer>
 		<layer id="2203" name="Constant_33777" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 49, 2" offset="8174828" size="392" />
+			<data element_type="f32" shape="1, 1, 49, 2" offset="8174852" size="392" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -33180,7 +33180,7 @@
 			</output>
 		</layer>
 		<layer id="2206" name="Constant_10996" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -33210,7 +33210,7 @@
 			</output>
 		</layer>
 		<layer id="2208" name="Constant_33778" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -33242,7 +33242,7 @@
 			</output>
 		</layer>
 		<layer id="2210" name="Constant_33779" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -33292,7 +33292,7 @@
 			</output>
 		</layer>
 		<layer id="2213" name="Constant_33780" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -33376,7 +33376,7 @@
 			</output>
 		</layer>
 		<layer id="2219" name="Constant_33781" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -33408,7 +33408,7 @@
 			</output>
 		</layer>
 		<layer id="2221" name="Constant_33782" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -33458,7 +33458,7 @@
 			</output>
 		</layer>
 		<layer id="2224" name="Constant_33783" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569744" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569760" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -33558,7 +33558,7 @@
 			</output>
 		</layer>
 		<layer id="2229" name="unflatten_19/aten.unflatten.int/Convert" type="Const" version="opset1">
-			<data element_type="i32" shape="2" offset="8096768" size="8" />
+			<data element_type="i32" shape="2" offset="8096792" size="8" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>2</dim>
@@ -33590,7 +33590,7 @@
 			</output>
 		</layer>
 		<layer id="2232" name="unflatten_19/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -33677,7 +33677,7 @@
 			</output>
 		</layer>
 		<layer id="2238" name="Constant_11122" type="Const" version="opset1">
-			<data element_type="i64" shape="5" offset="8175224" size="40" />
+			<data element_type="i64" shape="5" offset="8175248" size="40" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>5</dim>
@@ -33714,7 +33714,7 @@
 			</output>
 		</layer>
 		<layer id="2241" name="Constant_11405" type="Const" version="opset1">
-			<data element_type="i64" shape="" offset="7837656" size="8" />
+			<data element_type="i64" shape="" offset="7837680" size="8" />
 			<output>
 				<port id="0" precision="I64" />
 			</output>
@@ -33786,7 +33786,7 @@
 			</output>
 		</layer>
 		<layer id="2246" name="Constant_33784" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 49, 2" offset="8174828" size="392" />
+			<data element_type="f32" shape="1, 1, 1, 49, 2" offset="8174852" size="392" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -33834,7 +33834,7 @@
 			</output>
 		</layer>
 		<layer id="2249" name="Constant_11303" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7837608" size="8" />
+			<data element_type="i64" shape="1" offset="7837632" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -33850,7 +33850,7 @@
 			</output>
 		</layer>
 		<layer id="2251" name="Constant_11295" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7837656" size="8" />
+			<data element_type="i64" shape="1" offset="7837680" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -33972,7 +33972,7 @@
 			</output>
 		</layer>
 		<layer id="2257" name="Constant_33785" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -34012,7 +34012,7 @@
 			</output>
 		</layer>
 		<layer id="2259" name="Constant_11374" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -34043,7 +34043,7 @@
 			</output>
 		</layer>
 		<layer id="2261" name="Constant_33787" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 17" offset="8175264" size="68" />
+			<data element_type="f32" shape="1, 1, 17" offset="8175288" size="68" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -34133,7 +34133,7 @@
 			</output>
 		</layer>
 		<layer id="2267" name="Constant_33786" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -34165,7 +34165,7 @@
 			</output>
 		</layer>
 		<layer id="2269" name="Constant_11345" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -34231,7 +34231,7 @@
 			</output>
 		</layer>
 		<layer id="2273" name="Constant_33788" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -34263,7 +34263,7 @@
 			</output>
 		</layer>
 		<layer id="2275" name="Constant_33789" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -34319,7 +34319,7 @@
 			</output>
 		</layer>
 		<layer id="2279" name="Constant_33790" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="8175332" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="8175356" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -34429,7 +34429,7 @@
 			</output>
 		</layer>
 		<layer id="2285" name="Constant_11230" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -34725,7 +34725,7 @@
 			</output>
 		</layer>
 		<layer id="2301" name="Constant_11278" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -34756,7 +34756,7 @@
 			</output>
 		</layer>
 		<layer id="2303" name="Constant_33793" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="8175336" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="8175360" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -34836,7 +34836,7 @@
 			</output>
 		</layer>
 		<layer id="2307" name="Constant_11479" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -34925,7 +34925,7 @@
 			</output>
 		</layer>
 		<layer id="2312" name="Constant_11509" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -34971,7 +34971,7 @@
 			</output>
 		</layer>
 		<layer id="2315" name="Constant_11521" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -34998,7 +34998,7 @@
 			</output>
 		</layer>
 		<layer id="2317" name="Constant_33794" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -35160,7 +35160,7 @@
 			</output>
 		</layer>
 		<layer id="2329" name="Constant_33795" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="8175340" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="8175364" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -35192,7 +35192,7 @@
 			</output>
 		</layer>
 		<layer id="2331" name="Constant_33796" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1" offset="8175344" size="4" />
+			<data element_type="f32" shape="1, 1, 1" offset="8175368" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -35224,7 +35224,7 @@
 			</output>
 		</layer>
 		<layer id="2333" name="Constant_34695" type="Const" version="opset1">
-			<data element_type="i64" shape="4" offset="8175352" size="32" />
+			<data element_type="i64" shape="4" offset="8175376" size="32" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>4</dim>
@@ -35285,7 +35285,7 @@
 			</output>
 		</layer>
 		<layer id="2338" name="Constant_34696" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="8175384" size="24" />
+			<data element_type="i64" shape="3" offset="8175408" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -35313,7 +35313,7 @@
 			</output>
 		</layer>
 		<layer id="2340" name="Constant_11835" type="Const" version="opset1">
-			<data element_type="i64" shape="" offset="7837656" size="8" />
+			<data element_type="i64" shape="" offset="7837680" size="8" />
 			<output>
 				<port id="0" precision="I64" />
 			</output>
@@ -35380,7 +35380,7 @@
 			</output>
 		</layer>
 		<layer id="2346" name="Constant_33373" type="Const" version="opset1">
-			<data element_type="i64" shape="" offset="7569680" size="8" />
+			<data element_type="i64" shape="" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64" />
 			</output>
@@ -35405,7 +35405,7 @@
 			</output>
 		</layer>
 		<layer id="2349" name="Constant_33797" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="8175340" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="8175364" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -35441,7 +35441,7 @@
 			</output>
 		</layer>
 		<layer id="2351" name="Constant_34697" type="Const" version="opset1">
-			<data element_type="i64" shape="5" offset="8175408" size="40" />
+			<data element_type="i64" shape="5" offset="8175432" size="40" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>5</dim>
@@ -35478,7 +35478,7 @@
 			</output>
 		</layer>
 		<layer id="2354" name="Constant_11784" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -35634,7 +35634,7 @@
 			</output>
 		</layer>
 		<layer id="2363" name="Constant_474" type="Const" version="opset1">
-			<data element_type="i64" shape="7" offset="8175448" size="56" />
+			<data element_type="i64" shape="7" offset="8175472" size="56" />
 			<output>
 				<port id="0" precision="I64" names="235,decoder_mirrored_parts:0">
 					<dim>7</dim>
@@ -35739,7 +35739,7 @@
 			</output>
 		</layer>
 		<layer id="2369" name="Constant_34698" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="8175504" size="24" />
+			<data element_type="i64" shape="3" offset="8175528" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -35768,7 +35768,7 @@
 			</output>
 		</layer>
 		<layer id="2371" name="Constant_33798" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="8175528" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="8175552" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -35804,7 +35804,7 @@
 			</output>
 		</layer>
 		<layer id="2373" name="Constant_33799" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -35840,7 +35840,7 @@
 			</output>
 		</layer>
 		<layer id="2375" name="Constant_33800" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -35876,7 +35876,7 @@
 			</output>
 		</layer>
 		<layer id="2377" name="Constant_11438" type="Const" version="opset1">
-			<data element_type="i64" shape="" offset="7837656" size="8" />
+			<data element_type="i64" shape="" offset="7837680" size="8" />
 			<output>
 				<port id="0" precision="I64" />
 			</output>
@@ -35992,7 +35992,7 @@
 			</output>
 		</layer>
 		<layer id="2384" name="Constant_33801" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="7569740" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="7569756" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -36078,7 +36078,7 @@
 			</output>
 		</layer>
 		<layer id="2388" name="Constant_33802" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="8175340" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="8175364" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -36138,7 +36138,7 @@
 			</output>
 		</layer>
 		<layer id="2392" name="unflatten_23/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -36231,7 +36231,7 @@
 			</output>
 		</layer>
 		<layer id="2399" name="Constant_11866" type="Const" version="opset1">
-			<data element_type="i64" shape="1" offset="7569680" size="8" />
+			<data element_type="i64" shape="1" offset="7569696" size="8" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>1</dim>
@@ -36387,7 +36387,7 @@
 			</output>
 		</layer>
 		<layer id="2408" name="Constant_472" type="Const" version="opset1">
-			<data element_type="i64" shape="17" offset="8175536" size="136" />
+			<data element_type="i64" shape="17" offset="8175560" size="136" />
 			<output>
 				<port id="0" precision="I64" names="234,decoder_mirrored_joints:0">
 					<dim>17</dim>
@@ -36484,7 +36484,7 @@
 			</output>
 		</layer>
 		<layer id="2414" name="unflatten_24/aten.unflatten.int/Constant_2" type="Const" version="opset1">
-			<data element_type="i32" shape="1" offset="7569620" size="4" />
+			<data element_type="i32" shape="1" offset="7569632" size="4" />
 			<output>
 				<port id="0" precision="I32">
 					<dim>1</dim>
@@ -36629,7 +36629,7 @@
 			</output>
 		</layer>
 		<layer id="2423" name="Constant_33803" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1" offset="7569736" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1" offset="7569752" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -36665,7 +36665,7 @@
 			</output>
 		</layer>
 		<layer id="2425" name="Constant_11747" type="Const" version="opset1">
-			<data element_type="i64" shape="" offset="7837656" size="8" />
+			<data element_type="i64" shape="" offset="7837680" size="8" />
 			<output>
 				<port id="0" precision="I64" />
 			</output>
@@ -36691,7 +36691,7 @@
 			</output>
 		</layer>
 		<layer id="2427" name="Constant_33804" type="Const" version="opset1">
-			<data element_type="f32" shape="1, 1, 1, 1, 1" offset="8175672" size="4" />
+			<data element_type="f32" shape="1, 1, 1, 1, 1" offset="8175696" size="4" />
 			<output>
 				<port id="0" precision="FP32">
 					<dim>1</dim>
@@ -36846,7 +36846,7 @@
 			</output>
 		</layer>
 		<layer id="2435" name="Constant_34699" type="Const" version="opset1">
-			<data element_type="i64" shape="3" offset="8175680" size="24" />
+			<data element_type="i64" shape="3" offset="8175704" size="24" />
 			<output>
 				<port id="0" precision="I64">
 					<dim>3</dim>
@@ -39631,6 +39631,6 @@
 			</quantization>
 			<version value="3.5.0" />
 		</nncf>
-		<weights_sha256 value="ead61d71df90596517560c481f26c7497234521028182a6bffe4688590bafe7f" />
+		<weights_sha256 value="19d3ebdcb8338a2536cafea323ea32202356ba6ac75469758b107a43e4e3c36e" />
 	</rt_info>
 </net>

@@ -26,7 +26,7 @@ class Calibration(NamedTuple):
 
 _PUBLISHED = Calibration(weakest=0.1, usual=0.3, joint=0.05)
 CALIBRATIONS = {
-    "blaze": Calibration(weakest=0.12, usual=0.32, joint=0.15),
+    "blaze": Calibration(weakest=0.12, usual=0.34, joint=0.15),
     "dla34": _PUBLISHED,
     "hrnet-w32": _PUBLISHED,
     "hrnet-w48": _PUBLISHED,
